@@ -1,0 +1,102 @@
+// Package config finds, merges and resolves the files that name servers and grant origins.
+package config
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Config is the merged and resolved configuration of one caller. It is immutable.
+type Config struct {
+	Files   []string  // nearest first
+	Isolate string    // the default backend, if the config names one
+	Servers []*Server // enabled ones, by Namespace
+	Fetch   map[string]*Grant
+	// SecretFiles are the paths that ${file:…} read. Confined servers must not see them.
+	SecretFiles []string
+}
+
+// Grant lets scripts fetch from one origin.
+type Grant struct {
+	Origin  string // scheme://host[:port], lower case, without a default port
+	Headers map[string]string
+	Auth    *Auth
+	// Unusable is set when a reference could not be resolved.
+	Unusable error
+}
+
+// Server is one upstream, with its references resolved and defaults filled in.
+type Server struct {
+	Key       string // its name in the config, which policy matches
+	Namespace string // its name in scripts
+	File      string // the config that defines it
+	// Fingerprint is a hash of all that decides what an instance is, secrets included.
+	// Instances, and cached listings, are shared only between equal fingerprints.
+	Fingerprint string
+	// Unusable is set when the server cannot be started as defined, as with an unset reference.
+	Unusable error
+
+	// A stdio server. Env is its whole environment: the caller's safe variables, then its own.
+	Command string
+	Args    []string
+	Env     map[string]string
+	Cwd     string
+	Confine bool
+
+	// A stdio server that runs from an OCI image.
+	Image   string
+	Mounts  []string
+	Network bool
+
+	// An HTTP server.
+	URL       string
+	Transport string // "http", "sse", or empty to find out
+	Headers   map[string]string
+	Auth      *Auth
+
+	Protocol string // forces a protocol revision
+
+	// A REST API, with Headers and Auth.
+	OpenAPI string // absolute path or URL
+	BaseURL string
+
+	// A command-line program, with Env, Cwd and Confine.
+	Program      string
+	ProgramTools json.RawMessage
+
+	Pool Pool
+
+	Description  string
+	Prelude      string
+	Tools        []string
+	ExcludeTools []string
+	Sampling     bool // whether it may ask the caller's model to sample
+}
+
+// Pool says how a server's instances are shared and bounded.
+type Pool struct {
+	Scope        string // empty when the config names none
+	Exclusive    bool   // one call at a time
+	Max          int    // a principal's instances
+	MaxTotal     int    // zero: no bound across principals
+	Min          int
+	Memory       int64 // zero: no bound
+	IdleTimeout  time.Duration
+	CallTimeout  time.Duration
+	StartTimeout time.Duration
+}
+
+// Auth is how requests to a server or origin prove who they are.
+type Auth struct {
+	Type string // bearer, basic, header, query, env, oauth or none
+
+	Token              string // bearer
+	Username, Password string // basic
+	Name, Value        string // header, query, env
+
+	// oauth; all optional
+	ClientID, ClientSecret string
+	ClientMetadataURL      string
+	Scopes                 []string
+	Grant                  string // "authorization_code" (the default) or "client_credentials"
+}

@@ -1,0 +1,69 @@
+// Package home says where a broker keeps its files, so that clients and broker agree.
+package home
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Home is one broker's place on disk.
+type Home struct {
+	State  string // secrets, trust, audit log, artifacts: what must not be lost or seen
+	Cache  string // listings and images: what can be made again
+	Socket string
+}
+
+// The shortest sun_path among the platforms, less its NUL.
+const maxSocketPath = 103
+
+// Personal finds the calling user's broker from the environment.
+func Personal() (Home, error) {
+	state, err := dir("MCPX_STATE_DIR", "XDG_STATE_HOME", ".local/state")
+	if err != nil {
+		return Home{}, err
+	}
+	cache, err := dir("MCPX_CACHE_DIR", "XDG_CACHE_HOME", ".cache")
+	if err != nil {
+		return Home{}, err
+	}
+	socket := filepath.Join(state, "mcpx.sock")
+	if len(socket) > maxSocketPath {
+		sum := sha256.Sum256([]byte(state))
+		socket = fmt.Sprintf("/tmp/mcpx-%d/%x.sock", os.Getuid(), sum[:8])
+	}
+	socket, err = filepath.Abs(cmp.Or(os.Getenv("MCPX_SOCKET"), socket))
+	return Home{State: state, Cache: cache, Socket: socket}, err
+}
+
+func dir(own, xdg, underHome string) (string, error) {
+	if path := os.Getenv(own); path != "" {
+		return filepath.Abs(path)
+	}
+	if base := os.Getenv(xdg); filepath.IsAbs(base) {
+		return filepath.Join(base, "mcpx"), nil
+	}
+	userHome, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("%w; set HOME or %s", err, own)
+	}
+	return filepath.Join(userHome, underHome, "mcpx"), nil
+}
+
+// Program finds another of mcpx's programs beside the running one.
+func Program(name string) (string, error) {
+	self, err := os.Executable()
+	if err == nil {
+		self, err = filepath.EvalSymlinks(self)
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot find this program's own path: %w", err)
+	}
+	path := filepath.Join(filepath.Dir(self), name)
+	if _, err := os.Stat(path); err != nil {
+		return "", fmt.Errorf("%s is not beside %s; install mcpx, mcpxd and mcpx-guest in one directory", name, self)
+	}
+	return path, nil
+}

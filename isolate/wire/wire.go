@@ -1,0 +1,118 @@
+// Package wire frames the one channel between the broker and a container.
+//
+// A frame is a 13-byte header (type, then big-endian uint32 id, head length and body length),
+// a JSON head and a raw body. images/script/src/wire.ts says what heads and bodies hold.
+package wire
+
+import (
+	"bufio"
+	"encoding/binary"
+	"io"
+	"sync"
+)
+
+// Type says what a frame is for.
+type Type byte
+
+// From the container.
+const (
+	Ready   Type = 1 + iota // confined, and waiting for Run
+	Request                 // answered by the Reply with the same id
+	Stdout
+	Stderr
+	Log
+	Emit
+	Done
+)
+
+// From the broker. Values from 32 up belong to a backend and its guest, and never reach a run.
+const (
+	Run Type = 16 + iota
+	Reply
+)
+
+// HeaderSize is the length of an encoded Header.
+const HeaderSize = 13
+
+// Header announces a frame, so that a reader can refuse it before allocating anything.
+type Header struct {
+	Type       Type
+	ID         uint32
+	Head, Body int64 // lengths
+}
+
+// Size is the frame's whole length on the channel.
+func (h Header) Size() int64 { return HeaderSize + h.Head + h.Body }
+
+// Frame is one message.
+type Frame struct {
+	Type       Type
+	ID         uint32
+	Head, Body []byte
+}
+
+// Reader reads frames. After each Next, call Frame or Skip.
+type Reader struct {
+	in     *bufio.Reader
+	header [HeaderSize]byte
+}
+
+// NewReader reads frames from in, and may read ahead.
+func NewReader(in io.Reader) *Reader { return &Reader{in: bufio.NewReader(in)} }
+
+// Next reads the next header.
+func (r *Reader) Next() (Header, error) {
+	if _, err := io.ReadFull(r.in, r.header[:]); err != nil {
+		return Header{}, err
+	}
+	field := func(at int) uint32 { return binary.BigEndian.Uint32(r.header[at:]) }
+	return Header{Type: Type(r.header[0]), ID: field(1), Head: int64(field(5)), Body: int64(field(9))}, nil
+}
+
+// Frame allocates and reads what h announces. The caller has checked h's lengths.
+func (r *Reader) Frame(h Header) (Frame, error) {
+	data := make([]byte, h.Head+h.Body)
+	_, err := io.ReadFull(r.in, data)
+	return Frame{Type: h.Type, ID: h.ID, Head: data[:h.Head:h.Head], Body: data[h.Head:]}, err
+}
+
+// Skip discards the next n bytes.
+func (r *Reader) Skip(n int64) error {
+	_, err := r.in.Discard(int(n))
+	return err
+}
+
+// Buffered reports whether bytes have been read ahead, so that polling the source would miss them.
+func (r *Reader) Buffered() bool { return r.in.Buffered() > 0 }
+
+// Writer writes whole frames, from any goroutine.
+type Writer struct {
+	mu      sync.Mutex
+	out     io.Writer
+	scratch []byte
+}
+
+// NewWriter writes frames to out.
+func NewWriter(out io.Writer) *Writer { return &Writer{out: out} }
+
+// A body up to this size is copied, which is cheaper than a second system call.
+const copyLimit = 16 << 10
+
+// Write sends one frame, and blocks while the other side does not read.
+func (w *Writer) Write(f Frame) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.scratch = append(w.scratch[:0], byte(f.Type))
+	for _, field := range [...]uint32{f.ID, uint32(len(f.Head)), uint32(len(f.Body))} {
+		w.scratch = binary.BigEndian.AppendUint32(w.scratch, field)
+	}
+	w.scratch = append(w.scratch, f.Head...)
+	if len(f.Body) <= copyLimit {
+		w.scratch, f.Body = append(w.scratch, f.Body...), nil
+	}
+	_, err := w.out.Write(w.scratch)
+	if err == nil && f.Body != nil {
+		_, err = w.out.Write(f.Body)
+	}
+	return err
+}
