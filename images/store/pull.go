@@ -1,0 +1,117 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/containerd/containerd/v2/core/content"
+	"github.com/containerd/containerd/v2/core/remotes"
+	"github.com/containerd/containerd/v2/core/remotes/docker"
+	remoteerrors "github.com/containerd/containerd/v2/core/remotes/errors"
+	"github.com/containerd/errdefs"
+	"github.com/containerd/log"
+	"github.com/distribution/reference"
+	dockerconfig "github.com/docker/cli/cli/config"
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"github.com/sirupsen/logrus"
+)
+
+// Pull fetches what ref names now. Layers are not fetched if the store has the same image already.
+func (s *Store) Pull(ctx context.Context, ref string, progress Progress) (image Image, err error) {
+	name, err := parseName(ref)
+	if err != nil {
+		return Image{}, err
+	}
+	j, err := s.begin(ctx, digest.FromString(name.String()).Encoded(), progress)
+	if err != nil {
+		return Image{}, err
+	}
+	defer func() { err = errors.Join(err, j.end()) }()
+	if image, err = j.pull(quiet(ctx), name); err != nil {
+		return Image{}, &pullError{name, err}
+	}
+	return image, nil
+}
+
+func (j *job) pull(ctx context.Context, name reference.Named) (Image, error) {
+	resolver := docker.NewResolver(docker.ResolverOptions{Hosts: docker.ConfigureDefaultRegistries(
+		docker.WithPlainHTTP(docker.MatchLocalhost),
+		docker.WithAuthorizer(docker.NewDockerAuthorizer(docker.WithAuthCreds(credentials))),
+	)})
+	_, top, err := resolver.Resolve(ctx, name.String())
+	if err != nil {
+		return Image{}, err
+	}
+	if pinned, ok := name.(reference.Digested); ok && pinned.Digest() != top.Digest {
+		return Image{}, fmt.Errorf("the registry answered with the digest %s", top.Digest)
+	}
+	fetcher, err := resolver.Fetcher(ctx, name.String())
+	if err != nil {
+		return Image{}, err
+	}
+	j.fetch = func(ctx context.Context, blob ocispec.Descriptor, count io.Writer) error {
+		blob.URLs = nil // an image does not get to send the broker to other hosts
+		body, err := fetcher.Fetch(ctx, blob)
+		if err != nil {
+			return err
+		}
+		defer body.Close()
+		err = content.WriteBlob(ctx, j, remotes.MakeRefKey(ctx, blob), io.TeeReader(io.LimitReader(body, blob.Size), count), blob)
+		if errdefs.IsFailedPrecondition(err) {
+			return fmt.Errorf("what the registry sent does not match the digest %s", blob.Digest)
+		}
+		return err
+	}
+	return j.add(ctx, reference.FamiliarString(name), top)
+}
+
+// credentials gives what `docker login` stored for a registry, in config.json or with a helper.
+func credentials(host string) (user, secret string, err error) {
+	config, err := dockerconfig.Load(dockerconfig.Dir())
+	if err != nil {
+		return "", "", err
+	}
+	if host == "registry-1.docker.io" {
+		host = "https://index.docker.io/v1/"
+	}
+	auth, err := config.GetAuthConfig(host)
+	if err != nil {
+		return "", "", fmt.Errorf("reading Docker's credentials for %s: %w", host, err)
+	}
+	if auth.IdentityToken != "" {
+		return "", auth.IdentityToken, nil
+	}
+	return auth.Username, auth.Password, nil
+}
+
+// quiet keeps containerd's libraries from logging what they also return.
+func quiet(ctx context.Context) context.Context {
+	return log.WithLogger(ctx, logrus.NewEntry(&logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}))
+}
+
+type pullError struct {
+	name reference.Named
+	err  error
+}
+
+func (e *pullError) Error() string {
+	return fmt.Sprintf("cannot pull %s: %v", reference.FamiliarString(e.name), e.err)
+}
+
+func (e *pullError) Unwrap() error { return e.err }
+
+// Hint covers the two failures that a user can mend.
+func (e *pullError) Hint() string {
+	status, _ := errors.AsType[remoteerrors.ErrUnexpectedStatus](e.err)
+	switch {
+	case errors.Is(e.err, docker.ErrInvalidAuthorization), status.StatusCode == http.StatusUnauthorized, status.StatusCode == http.StatusForbidden:
+		return "check the name; if the image is private, run `docker login " + reference.Domain(e.name) + "`"
+	case errdefs.IsNotFound(e.err):
+		return "check the name and the tag"
+	}
+	return ""
+}
