@@ -1,0 +1,164 @@
+package outbound
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	connectTimeout = 30 * time.Second
+	// nextAddressTimeout is how long an address may stay silent while the host has others.
+	nextAddressTimeout = 3 * time.Second
+)
+
+// Anywhere gives the transport for addresses that the user wrote. It adds no credential.
+func (c *Clients) Anywhere() http.RoundTripper {
+	c.once.Do(c.connect)
+	return c.direct
+}
+
+// publicOnly gives a transport that refuses every address that is not public.
+func (c *Clients) publicOnly() http.RoundTripper {
+	c.once.Do(c.connect)
+	return roundTripper(func(req *http.Request) (*http.Response, error) {
+		if proxy, err := c.Proxy(req); err == nil && proxy == nil {
+			return c.public.RoundTrip(req)
+		}
+		// The proxy does the dialling, and often the only resolving. What can be seen from here is checked.
+		addresses, _ := c.Lookup(req.Context(), req.URL.Hostname())
+		if err := checkPublic(req.URL.Hostname(), addresses); err != nil {
+			closeBody(req)
+			return nil, err
+		}
+		return c.direct.RoundTrip(req)
+	})
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+func (c *Clients) connect() {
+	if c.Lookup == nil {
+		c.Lookup = func(ctx context.Context, host string) ([]netip.Addr, error) {
+			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+		}
+	}
+	if c.Dial == nil {
+		c.Dial = (&net.Dialer{Timeout: connectTimeout}).DialContext
+	}
+	if c.Proxy == nil {
+		c.Proxy = http.ProxyFromEnvironment
+	}
+	c.direct = &http.Transport{
+		// net/http asks for the proxy before each attempt, which is the one place to stop a second.
+		Proxy: func(req *http.Request) (*url.URL, error) {
+			if err := refuseReplay(req.Context()); err != nil {
+				return nil, err
+			}
+			return c.Proxy(req)
+		},
+		DialContext:            c.Dial,
+		ForceAttemptHTTP2:      true,
+		MaxIdleConnsPerHost:    16,
+		IdleConnTimeout:        30 * time.Second,
+		TLSHandshakeTimeout:    connectTimeout,
+		MaxResponseHeaderBytes: 1 << 20,
+	}
+	c.public = c.direct.Clone()
+	c.public.DialContext = c.dialPublic
+}
+
+// Close drops the connections that are not in use.
+func (c *Clients) Close() {
+	c.once.Do(c.connect)
+	c.direct.CloseIdleConnections()
+	c.public.CloseIdleConnections()
+}
+
+// dialPublic dials the very addresses that it checked, so a second DNS answer cannot differ.
+func (c *Clients) dialPublic(ctx context.Context, network, address string) (net.Conn, error) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	addresses, err := c.Lookup(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkPublic(host, addresses); err != nil {
+		return nil, err
+	}
+	err = fmt.Errorf("%s has no address", host)
+	for i, ip := range addresses {
+		patience := nextAddressTimeout
+		if i == len(addresses)-1 {
+			patience = connectTimeout
+		}
+		attempt, cancel := context.WithTimeout(ctx, patience)
+		var conn net.Conn
+		conn, err = c.Dial(attempt, network, net.JoinHostPort(ip.Unmap().String(), port))
+		cancel()
+		if err == nil {
+			return conn, nil
+		}
+	}
+	return nil, err
+}
+
+// PrivateAddress refuses a host that leads to an address that is not public.
+type PrivateAddress struct {
+	Host    string
+	Address netip.Addr
+}
+
+func (p *PrivateAddress) Error() string {
+	return fmt.Sprintf("%s leads to %s, which is not a public address", p.Host, p.Address)
+}
+
+// Hint says what to do about it.
+func (p *PrivateAddress) Hint() string {
+	return "to reach a private address, write the address itself in the config"
+}
+
+func checkPublic(host string, addresses []netip.Addr) error {
+	for _, ip := range addresses {
+		if !isPublic(ip) {
+			return &PrivateAddress{Host: host, Address: ip.Unmap()}
+		}
+	}
+	return nil
+}
+
+// isLiteral reports whether a host says by itself where it leads.
+func isLiteral(host string) bool {
+	_, err := netip.ParseAddr(host)
+	return err == nil || host == "localhost"
+}
+
+func isPublic(ip netip.Addr) bool {
+	ip = ip.Unmap().WithZone("")
+	if bytes := ip.As16(); netip.MustParsePrefix("64:ff9b::/96").Contains(ip) {
+		ip = netip.AddrFrom4([4]byte(bytes[12:])) // NAT64 leads to the IPv4 address inside
+	}
+	return ip.IsGlobalUnicast() && !ip.IsPrivate() &&
+		!slices.ContainsFunc(reserved(), func(block netip.Prefix) bool { return block.Contains(ip) })
+}
+
+// reserved lists the blocks that netip counts as global although they lead inside a network.
+var reserved = sync.OnceValue(func() (blocks []netip.Prefix) {
+	for _, block := range []string{
+		"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "198.18.0.0/15", "240.0.0.0/4",
+		"::/96", "64:ff9b:1::/48", "2001::/32", "2002::/16", "fec0::/10",
+	} {
+		blocks = append(blocks, netip.MustParsePrefix(block))
+	}
+	return blocks
+})
