@@ -1,0 +1,207 @@
+package pool
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/config"
+)
+
+// waiter is a run's request for an instance.
+type waiter struct {
+	definition
+	run     *Run
+	server  *config.Server
+	holder  holder
+	listing bool // any instance will do, and it is only borrowed
+
+	served   chan struct{}
+	bound    *bound // what it waits for
+	instance *instance
+	lost     string // what became of the holder's last instance
+	err      error
+}
+
+// bound is a limit that has been reached, and the instances that fill it.
+type bound struct {
+	setting   string
+	instances []*instance
+}
+
+// settle serves the waiters that can be served, oldest first. It follows every change.
+func (p *Pool) settle() {
+	p.waiters = slices.DeleteFunc(p.waiters, func(w *waiter) bool {
+		if !p.serve(w) {
+			return false
+		}
+		close(w.served)
+		return true
+	})
+	if w := p.deadlocked(); w != nil {
+		w.err = api.Failf(api.KindUnavailable, "%s, and those runs are waiting for instances that this run holds", w.shortage()).
+			WithHint("run it again, use the servers in the same order in every script, or raise %s", w.bound.setting)
+		p.dequeue(w)
+		close(w.served)
+	}
+	p.replenish()
+}
+
+func (p *Pool) dequeue(w *waiter) {
+	p.waiters = slices.DeleteFunc(p.waiters, func(other *waiter) bool { return other == w })
+}
+
+func (p *Pool) find(fits func(*instance) bool) *instance {
+	for _, in := range p.instances {
+		if !in.stopping && !in.released && fits(in) {
+			if !in.hasEnded() {
+				return in
+			}
+			p.crashed(in)
+		}
+	}
+	return nil
+}
+
+// serve gives the waiter an instance or an error, if it can have either now.
+func (p *Pool) serve(w *waiter) bool {
+	if p.closed || w.run.left {
+		w.err = api.Failf(api.KindCancelled, "the run ended before server %s was free", w.key)
+		return true
+	}
+	in := p.find(func(in *instance) bool { return in.definition == w.definition && in.holder == w.holder })
+	if in == nil {
+		in = p.find(func(in *instance) bool { return in.definition == w.definition && in.isSpare() })
+	}
+	if in == nil && w.listing {
+		in = p.find(func(in *instance) bool { return in.definition == w.definition })
+	}
+	if in == nil {
+		if w.err = p.troubles[w.definition].refusal(); w.err != nil {
+			return true
+		}
+		if w.bound = p.full(w.family, w.server, w.run.quota); w.bound != nil {
+			p.makeRoom(w)
+			return false
+		}
+		in = p.start(w.definition, w.server)
+	}
+	w.instance = in
+	if w.listing {
+		in.listers++
+		return true
+	}
+	if in.isSpare() {
+		w.lost = p.news(w.definition, w.holder)
+		in.holder = w.holder
+	}
+	in.runs[w.run] = struct{}{}
+	w.run.instances[w.server] = in
+	return true
+}
+
+// full gives the bound that one more instance would pass, if any.
+func (p *Pool) full(f family, server *config.Server, quota int) *bound {
+	for _, limit := range []struct {
+		setting string
+		amount  int
+		counts  func(*instance) bool
+	}{
+		{`the server's "max"`, server.Pool.Max, func(in *instance) bool { return in.family == f }},
+		{`the server's "maxTotal"`, server.Pool.MaxTotal, func(in *instance) bool { return in.file == f.file && in.key == f.key }},
+		{`policy's "instances" quota`, quota, func(in *instance) bool { return f.principal != "" && in.principal == f.principal }},
+	} {
+		if limit.amount == 0 || limit.amount > len(p.instances) {
+			continue
+		}
+		counted := slices.DeleteFunc(slices.Clone(p.instances), func(in *instance) bool { return !limit.counts(in) })
+		if len(counted) >= limit.amount {
+			return &bound{limit.setting, counted}
+		}
+	}
+	return nil
+}
+
+// makeRoom stops a spare, or else the waiter's own idle instance of an earlier definition.
+func (p *Pool) makeRoom(w *waiter) {
+	var choice *instance
+	for _, in := range w.bound.instances {
+		switch {
+		case in.stopping:
+			return // room is on its way
+		case in.inUse():
+		case in.isSpare(), choice == nil && in.family == w.family && in.holder == w.holder:
+			choice = in
+		}
+	}
+	if choice != nil {
+		p.lose(choice, "has a new definition")
+	}
+}
+
+// deadlocked finds the newest waiter in a ring of runs that each wait for an instance that another keeps.
+func (p *Pool) deadlocked() *waiter {
+	stuck := slices.DeleteFunc(slices.Clone(p.waiters), func(w *waiter) bool { return len(w.run.instances) == 0 })
+	for before := -1; len(stuck) != before && len(stuck) > 0; {
+		before = len(stuck)
+		runs := map[*Run]bool{}
+		for _, w := range stuck {
+			runs[w.run] = true
+		}
+		keepers := map[*Run]bool{}
+		stuck = slices.DeleteFunc(stuck, func(w *waiter) bool {
+			return slices.ContainsFunc(w.bound.instances, func(in *instance) bool {
+				kept := false
+				for run := range in.runs {
+					keepers[run], kept = true, kept || runs[run]
+				}
+				return in.stopping || !kept
+			})
+		})
+		// Failing a run that keeps nothing which the others want would free nobody.
+		stuck = slices.DeleteFunc(stuck, func(w *waiter) bool { return !keepers[w.run] })
+	}
+	if len(stuck) == 0 {
+		return nil
+	}
+	return stuck[len(stuck)-1]
+}
+
+// shortage says who has what the waiter wants. It names nothing of another principal's.
+func (w *waiter) shortage() string {
+	var holders []string
+	for _, in := range w.bound.instances {
+		name := in.holder.String()
+		if in.principal != w.principal {
+			name = "another user"
+		} else if in.key != w.key {
+			name = in.key + " for " + name
+		}
+		holders = append(holders, name)
+	}
+	return fmt.Sprintf("server %s has no free instance: %s allows %d, held by %s", w.key, w.bound.setting, len(holders), strings.Join(slices.Compact(holders), ", "))
+}
+
+// gaveUp says what to release: the session that has gone unused for longest.
+func (w *waiter) gaveUp() error {
+	var oldest *instance
+	for _, in := range w.bound.instances {
+		if in.principal == w.principal && in.holder.scope == scopeSession && len(in.runs) == 0 && (oldest == nil || in.lastUsed.Before(oldest.lastUsed)) {
+			oldest = in
+		}
+	}
+	advice := "wait for a run to end, or free one with `mcpx session release NAME` or `mcpx restart SERVER`"
+	if oldest != nil {
+		advice = "free one with `mcpx session release " + shellWord(oldest.holder.name) + "`"
+	}
+	return api.Failf(api.KindUnavailable, "%s (waited %s); %s", w.shortage(), w.server.Pool.StartTimeout, advice).
+		WithHint("`mcpx status` shows who holds what; to allow more at once, raise %s", w.bound.setting)
+}
+
+func shellWord(text string) string {
+	if strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789-_./:") == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
