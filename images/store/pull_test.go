@@ -1,0 +1,118 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	it "mcpx.dev/mcpx/images/imagetest"
+)
+
+// serve is a registry that can misbehave, as a real one will not: sendLayer answers for the first layer.
+func serve(t *testing.T, image *it.Image, top ocispec.Descriptor, sendLayer func(w http.ResponseWriter, r *http.Request, layer []byte)) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		sum := digest.Digest(path.Base(r.URL.Path))
+		if sum == image.Manifest.Layers[0].Digest {
+			sendLayer(w, r, image.Blobs[sum])
+			return
+		}
+		if sum == "latest" {
+			sum = top.Digest
+		}
+		w.Header().Set("Content-Type", top.MediaType)
+		w.Header().Set("Content-Length", strconv.Itoa(len(image.Blobs[sum])))
+		w.Header().Set("Docker-Content-Digest", sum.String())
+		_, _ = w.Write(image.Blobs[sum])
+	}))
+	t.Cleanup(server.Close)
+	return strings.TrimPrefix(server.URL, "http://") + "/image"
+}
+
+func sendWhole(w http.ResponseWriter, _ *http.Request, layer []byte) { _, _ = w.Write(layer) }
+
+func TestConcurrentPullsFetchOnce(t *testing.T) {
+	image, s := holding("text"), newStore(t)
+	var fetches atomic.Int32
+	ref := serve(t, image, image.Top(), func(w http.ResponseWriter, r *http.Request, layer []byte) {
+		fetches.Add(1)
+		sendWhole(w, r, layer)
+	})
+	var pulls sync.WaitGroup
+	for range 8 {
+		pulls.Go(func() {
+			got, err := New(s.dir).Get(t.Context(), ref, nil)
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			defer got.Close()
+			wantFile(t, filepath.Join(got.Root, "file"), "text")
+		})
+	}
+	pulls.Wait()
+	if fetches.Load() != 1 {
+		t.Errorf("the layer was fetched %d times", fetches.Load())
+	}
+	wantTrees(t, s, 1)
+}
+
+func TestPullPicksThisPlatformAndReportsProgress(t *testing.T) {
+	image, s, here := holding("text"), newStore(t), platform()
+	ours, theirs := image.Top(), image.Add(ocispec.MediaTypeImageManifest, []byte("never read"))
+	ours.Platform, theirs.Platform = &here, &ocispec.Platform{OS: "linux", Architecture: "s390x"}
+	index, _ := json.Marshal(ocispec.Index{Versioned: image.Manifest.Versioned, Manifests: []ocispec.Descriptor{theirs, ours}})
+	top, last := image.Add(ocispec.MediaTypeImageIndex, index), map[string]Step{}
+	got, err := s.Pull(t.Context(), serve(t, image, top, sendWhole), func(step Step) { last[step.Stage] = step })
+	if err != nil || got.Digest != top.Digest {
+		t.Fatal(got, err)
+	}
+	for _, stage := range []string{"downloading", "unpacking"} {
+		if size := image.Manifest.Layers[0].Size; last[stage] != (Step{stage, size, size}) {
+			t.Errorf("%s ended at %+v, want %d bytes", stage, last[stage], size)
+		}
+	}
+}
+
+func TestPullRefusesALayerThatIsNotWhatItsDigestSays(t *testing.T) {
+	image, s := holding("text"), newStore(t)
+	_, err := s.Pull(t.Context(), serve(t, image, image.Top(), func(w http.ResponseWriter, _ *http.Request, layer []byte) {
+		for err := error(nil); err == nil; { // and never ends
+			_, err = w.Write(make([]byte, len(layer)))
+		}
+	}), nil)
+	wantError(t, err, "does not match the digest "+image.Manifest.Layers[0].Digest.String())
+	wantTrees(t, s, 0)
+}
+
+func TestPullRefusesAnOversizeImageBeforeFetchingIt(t *testing.T) {
+	image, s := holding("text"), newStore(t)
+	image.Manifest.Layers[0].Size = s.maxSize + 1
+	_, err := s.Pull(t.Context(), serve(t, image, image.Top(), func(http.ResponseWriter, *http.Request, []byte) { t.Error("fetched") }), nil)
+	wantError(t, err, "larger than the limit of 16GiB")
+}
+
+func TestInterruptedPullLeavesNothing(t *testing.T) {
+	image, s := holding("text"), newStore(t)
+	ctx, interrupt := context.WithCancel(t.Context())
+	_, err := s.Pull(ctx, serve(t, image, image.Top(), func(w http.ResponseWriter, r *http.Request, layer []byte) {
+		_, _ = w.Write(layer[:len(layer)/2])
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	}), func(Step) { interrupt() })
+	if list, _ := s.List(); !errors.Is(err, context.Canceled) || len(list) > 0 {
+		t.Errorf("got %v, and images %v", err, list)
+	}
+	wantTrees(t, s, 0)
+}
