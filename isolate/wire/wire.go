@@ -29,6 +29,7 @@ const (
 const (
 	Run Type = 16 + iota
 	Reply
+	ReplyBytes // a Reply whose body is not text
 )
 
 // HeaderSize is the length of an encoded Header.
@@ -51,7 +52,7 @@ type Frame struct {
 	Head, Body []byte
 }
 
-// Reader reads frames. After each Next, call Frame or Skip.
+// Reader reads frames. After each Next, take what it announced with Frame or Read.
 type Reader struct {
 	in     *bufio.Reader
 	header [HeaderSize]byte
@@ -76,11 +77,8 @@ func (r *Reader) Frame(h Header) (Frame, error) {
 	return Frame{Type: h.Type, ID: h.ID, Head: data[:h.Head:h.Head], Body: data[h.Head:]}, err
 }
 
-// Skip discards the next n bytes.
-func (r *Reader) Skip(n int64) error {
-	_, err := r.in.Discard(int(n))
-	return err
-}
+// Read gives the bytes after a header, for a caller that streams or discards them.
+func (r *Reader) Read(p []byte) (int, error) { return r.in.Read(p) }
 
 // Buffered reports whether bytes have been read ahead, so that polling the source would miss them.
 func (r *Reader) Buffered() bool { return r.in.Buffered() > 0 }

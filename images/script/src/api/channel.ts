@@ -1,0 +1,118 @@
+import { type Frame, type Reply, REQUEST, type Request } from "../wire.ts";
+import type { Host } from "./host.ts";
+import { decode, encoding, missingAwait } from "./json.ts";
+import type * as declared from "../helpers.d.ts";
+
+export class ToolError extends Error implements declared.ToolError {
+  server = "";
+  tool = "";
+  kind: declared.ToolError["kind"] = "tool";
+  declare raw?: declared.RawResult;
+}
+ToolError.prototype.name = "ToolError";
+
+/** Turns a reply's body into what the script gets. */
+export type Reader<T> = (body: any, big: boolean) => T;
+
+interface Pending {
+  head: string;
+  body: string | Uint8Array;
+  read: Reader<unknown>;
+  resolve(value: unknown): void;
+  reject(error: unknown): void;
+  /** Made when the script called, since the stack is empty when the reply comes. */
+  site: Error;
+}
+
+// The prototype of the promises that requests give: using one as its value names the mistake.
+const tattling = Object.create(
+  new Proxy(Promise.prototype, {
+    get(target, key, receiver) {
+      if (key in target) return Reflect.get(target, key, receiver);
+      if (key === "toJSON" && encoding) return undefined;
+      if (key === "toJSON" || key === Symbol.iterator || key === Symbol.toPrimitive) throw missingAwait("it is being used as data");
+      if (typeof key === "string") throw missingAwait(`it has no "${key}"`);
+      return undefined;
+    },
+  }),
+  // Looked up by every await, which should not pay for the proxy.
+  { constructor: { value: Promise }, then: { value: Promise.prototype.then } },
+);
+
+/** Requests to the broker, and their replies. */
+export class Channel {
+  /** The request that each of our errors came from. */
+  readonly failures = new WeakMap<object, number>();
+  concurrency = 1;
+  private readonly pending = new Map<number, Pending>();
+  private lastId = 0;
+  private lastSent = 0;
+  private inFlight = 0;
+
+  constructor(
+    private readonly host: Host,
+    /** Called whenever the last pending request has been answered. */
+    private readonly drained: () => void,
+  ) {}
+
+  get busy(): boolean {
+    return this.pending.size > 0;
+  }
+
+  /** `head` may be encoded already, by a caller that sends it often. */
+  request<T>(head: Request | string, body: string | Uint8Array, read: Reader<T>): Promise<T> {
+    const site = new Error();
+    const promise = new Promise<any>((resolve, reject) => {
+      this.pending.set(++this.lastId, { head: typeof head === "string" ? head : JSON.stringify(head), body, read, resolve, reject, site });
+    });
+    this.sendWaiting();
+    return Object.setPrototypeOf(promise, tattling);
+  }
+
+  /** Blocks for the reply. Its id is 0, and it does not count against concurrency. */
+  requestNow(head: Request): any {
+    this.host.write(REQUEST, 0, JSON.stringify(head), "");
+    for (;;) {
+      const frame = this.host.read();
+      if (frame.id !== 0) {
+        this.receive(frame);
+        continue;
+      }
+      const { error }: Reply = JSON.parse(frame.head || "{}");
+      if (error) throw new Error(error.message);
+      return decode(frame.body as string, false);
+    }
+  }
+
+  receive({ id, head, body }: Frame): void {
+    const waiting = this.pending.get(id)!;
+    this.pending.delete(id);
+    this.inFlight--;
+    const { error, big = false }: Reply = head ? JSON.parse(head) : {};
+    try {
+      if (error) throw this.failure(id, error, body ? decode(body as string, big) : undefined, waiting.site);
+      waiting.resolve(waiting.read(body, big));
+    } catch (thrown) {
+      waiting.reject(thrown);
+    }
+    this.sendWaiting();
+    if (!this.busy) this.drained();
+  }
+
+  private failure(id: number, { message, ...fields }: NonNullable<Reply["error"]>, raw: unknown, site: Error): ToolError {
+    const error = Object.assign(new ToolError(message), fields);
+    Object.defineProperty(error, "raw", { value: raw, writable: true });
+    error.stack = `ToolError: ${message}\n${site.stack?.replace(/^Error\n/, "")}`;
+    this.failures.set(error, id);
+    return error;
+  }
+
+  private sendWaiting(): void {
+    while (this.lastSent < this.lastId && this.inFlight < this.concurrency) {
+      const next = this.pending.get(++this.lastSent)!;
+      this.inFlight++;
+      this.host.write(REQUEST, this.lastSent, next.head, next.body);
+      next.body = "";
+    }
+  }
+}

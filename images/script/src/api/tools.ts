@@ -1,0 +1,81 @@
+// Calling tools. The broker resolves every name, so nothing here knows which tools exist.
+
+import type { BatchCall, BatchOutcome } from "../helpers.d.ts";
+import type { Channel } from "./channel.ts";
+import { decode, encode } from "./json.ts";
+import { unwrap } from "./results.ts";
+
+function encodeArguments(args: unknown, tool: string): string {
+  if (args === undefined || args === null) return "{}";
+  const json = encode(args);
+  if (json[0] !== "{") throw new TypeError(`${tool} takes one object of named arguments; describe("${tool}") shows them`);
+  return json;
+}
+
+/** An object whose properties are made on first use, and listed only when asked for. */
+function lazyObject(names: () => string[], make: (name: string) => unknown): object {
+  return new Proxy(Object.create(null), {
+    get: (made, name) => (typeof name === "string" ? (made[name] ??= make(name)) : undefined),
+    has: (_, name) => names().includes(name as string),
+    ownKeys: names,
+    getOwnPropertyDescriptor: (_, name) => (names().includes(name as string) ? { enumerable: true, configurable: true } : undefined),
+  });
+}
+
+export function toolHelpers(channel: Channel, namespaces: string[]) {
+  function tool(ns: string, name: string) {
+    const head = JSON.stringify({ op: "call", ns, name });
+    const invoke = (args?: unknown) => channel.request(head, encodeArguments(args, `${ns}.${name}`), unwrap);
+    invoke.raw = (args?: unknown) => channel.request(head, encodeArguments(args, `${ns}.${name}`), decode);
+    return invoke;
+  }
+
+  function namespace(ns: string): object {
+    let known: string[] | undefined;
+    const names = (): string[] => (known ??= channel.requestNow({ op: "names", name: ns }));
+    // The runtime itself looks for these two on any object, so they exist only if the server has them.
+    const probed = (name: string): boolean => name === "then" || name === "toJSON";
+    return lazyObject(names, (name) => (probed(name) && !names().includes(name) ? undefined : tool(ns, name)));
+  }
+
+  const tools = lazyObject(
+    () => namespaces,
+    (ns) => (ns === "then" || ns === "toJSON") && !namespaces.includes(ns) ? undefined : namespace(ns),
+  ) as Record<string, object>;
+
+  function call(first: string, second?: unknown, third?: unknown): Promise<any> {
+    if (typeof second === "string") return tool(String(first), second)(third);
+    return channel.request({ op: "call", name: String(first) }, encodeArguments(second, first), unwrap);
+  }
+
+  async function batch(calls: BatchCall[], { parallel = false, stopOnError = false } = {}): Promise<BatchOutcome[]> {
+    if (parallel && stopOnError) throw new TypeError("batch cannot stop on an error when its calls are parallel; drop one of the two options");
+    const attempt = async (entry: BatchCall & { server?: string; name?: string; arguments?: object }): Promise<BatchOutcome> => {
+      const ns = entry.namespace ?? entry.server, name = entry.tool ?? entry.name, args = entry.args ?? entry.arguments;
+      try {
+        return { ok: true, result: await (ns ? call(ns, name, args) : call(name, args)) };
+      } catch (error: any) {
+        return { ok: false, error: error.message, kind: error.kind ?? "script" };
+      }
+    };
+    if (parallel) return Promise.all(calls.map(attempt));
+    const outcomes: BatchOutcome[] = [];
+    for (const entry of calls) {
+      const outcome = await attempt(entry);
+      outcomes.push(outcome);
+      if (stopOnError && !outcome.ok) break;
+    }
+    return outcomes;
+  }
+
+  return {
+    tools,
+    call,
+    batch,
+    readResource: (ns: string, uri: string) => channel.request({ op: "resource", ns: String(ns), name: String(uri) }, "{}", decode),
+    getPrompt: (ns: string, name: string, args?: object) =>
+      channel.request({ op: "prompt", ns: String(ns), name: String(name) }, encode(args ?? {}), decode),
+    search: (words: string, limit?: number) => channel.requestNow({ op: "search", name: String(words), limit: Math.trunc(limit ?? 0) || 0 }),
+    describe: (name: string) => channel.requestNow({ op: "describe", name: String(name) }),
+  };
+}
