@@ -1,6 +1,10 @@
 package api
 
 import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -12,6 +16,18 @@ type Origin struct {
 	Config string   `json:"config,omitempty"` // absolute; from --config or MCPX_CONFIG
 	Env    []string `json:"env"`
 	PID    int      `json:"pid,omitempty"` // the command's parent, for the pid scope
+}
+
+// Here is this process's Origin. config is what --config gave, if anything.
+func Here(config string) (Origin, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return Origin{}, fmt.Errorf("cannot tell the working directory: %w; change to one that exists", err)
+	}
+	if config = cmp.Or(config, os.Getenv("MCPX_CONFIG")); config != "" && !filepath.IsAbs(config) {
+		config = filepath.Join(dir, config)
+	}
+	return Origin{Dir: dir, Config: config, Env: os.Environ(), PID: os.Getppid()}, nil
 }
 
 // Lookup reads a variable of the command's environment.

@@ -7,17 +7,19 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Home is one broker's place on disk.
 type Home struct {
 	State  string // secrets, trust, audit log, artifacts: what must not be lost or seen
 	Cache  string // listings and images: what can be made again
+	Run    string // sockets and locks: State, unless that is too long a path for a socket
 	Socket string
 }
 
-// The shortest sun_path among the platforms, less its NUL.
-const maxSocketPath = 103
+// The shortest sun_path among the platforms is 104 bytes, and a socket's path under Run takes up to 24.
+const maxRunPath = 80
 
 // Personal finds the calling user's broker from the environment.
 func Personal() (Home, error) {
@@ -29,13 +31,30 @@ func Personal() (Home, error) {
 	if err != nil {
 		return Home{}, err
 	}
-	socket := filepath.Join(state, "mcpx.sock")
-	if len(socket) > maxSocketPath {
+	run := state
+	if len(run) > maxRunPath {
 		sum := sha256.Sum256([]byte(state))
-		socket = fmt.Sprintf("/tmp/mcpx-%d/%x.sock", os.Getuid(), sum[:8])
+		run = fmt.Sprintf("/tmp/mcpx-%d-%x", os.Geteuid(), sum[:8])
 	}
-	socket, err = filepath.Abs(cmp.Or(os.Getenv("MCPX_SOCKET"), socket))
-	return Home{State: state, Cache: cache, Socket: socket}, err
+	socket, err := filepath.Abs(cmp.Or(os.Getenv("MCPX_SOCKET"), filepath.Join(run, "mcpx.sock")))
+	return Home{State: state, Cache: cache, Run: run, Socket: socket}, err
+}
+
+// Make creates the directories that hold secrets and sockets, and refuses any that another user made.
+func (h Home) Make() error {
+	for _, dir := range []string{h.State, h.Run} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return fmt.Errorf("%w; set MCPX_STATE_DIR to a directory that you can write", err)
+		}
+		info, err := os.Lstat(dir)
+		if err != nil {
+			return err
+		}
+		if owner := info.Sys().(*syscall.Stat_t).Uid; int(owner) != os.Geteuid() {
+			return fmt.Errorf("%s belongs to user %d; set MCPX_STATE_DIR to a directory of your own", dir, owner)
+		}
+	}
+	return nil
 }
 
 func dir(own, xdg, underHome string) (string, error) {
