@@ -64,6 +64,11 @@ func (f File[T]) Update(change func(*T) error) error {
 	if err := change(&value); err != nil {
 		return err
 	}
+	return f.Write(value)
+}
+
+// Write replaces the file with no lock, for a file that has one writer.
+func (f File[T]) Write(value T) error {
 	text, err := json.MarshalIndent(envelope[T]{f.Version, value}, "", "  ")
 	if err != nil {
 		return err

@@ -1,0 +1,39 @@
+package session
+
+import "slices"
+
+// Labels gives those of the session, its ancestors and its principal, as they stand now.
+func (s *Session) Labels() []string {
+	return union(labelsOf(s.own, s.principal), labelsOf(s.ancestors...))
+}
+
+// Label sticks labels to the session, or to the whole principal. They are on disk when it returns.
+func (s *Session) Label(labels []string, wholePrincipal bool) error {
+	if len(labels) == 0 {
+		return nil
+	}
+	target := s.own
+	if wholePrincipal {
+		target = s.principal
+	}
+	if has := labelsOf(target); len(union(has, labels)) == len(has) {
+		target.renew()
+		return nil
+	}
+	return target.update(wholePrincipal || !s.runOnly, func(f *facts) { f.Labels = union(f.Labels, labels) })
+}
+
+func labelsOf(records ...*record) (labels []string) {
+	for _, r := range records {
+		r.mu.Lock()
+		labels = append(labels, r.Labels...)
+		r.mu.Unlock()
+	}
+	return labels
+}
+
+func union(a, b []string) []string {
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
