@@ -1,0 +1,130 @@
+// Package daemon is the life of a broker's process: it starts exactly once, replaces itself
+// when its programs are upgraded, and leaves when idle.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/home"
+)
+
+// Options say what kind of broker this is. With none set, it runs in the foreground until stopped.
+type Options struct {
+	Home   home.Home
+	Origin api.Origin // of the command that started it
+	// Idle is set for a broker that a client started: it logs to a file, and leaves after this long unused.
+	Idle time.Duration
+	// Private is the claimed directory of a broker that serves one command, and leaves when its standard input ends.
+	Private string
+	// ListenFD is an inherited listening socket, or 0.
+	ListenFD int
+}
+
+// Service is what a daemon runs.
+type Service interface {
+	Serve(net.Listener) error
+	// Idle reports whether nothing of a caller's would be lost by leaving.
+	Idle() bool
+	Close()
+}
+
+const (
+	checkEvery = 5 * time.Second
+	// How long cancelled requests get to send their results.
+	partingPatience = 5 * time.Second
+	// How long a connection that was made as the socket went away gets to hear "retry".
+	lateComerPatience = 50 * time.Millisecond
+)
+
+// Run serves until the broker should leave. If it was upgraded, Run does not return.
+func Run(options Options, start func(*Life) (Service, error)) error {
+	releaseInherited(options)
+	listener, lock, err := listen(options)
+	if errors.Is(err, home.ErrClaimed) && options.Idle > 0 {
+		return nil // the client that started us can use the winner
+	} else if err != nil {
+		return err
+	}
+	defer lock.Close()
+	life := newLife(options.Private == "")
+	service, err := start(life)
+	if err == nil && options.Idle > 0 {
+		err = logToFile(options.Home.State)
+	}
+	if err != nil {
+		return err
+	}
+	_ = os.Chdir("/") // so that no caller's file system stays busy
+	if options.Private == "" {
+		slog.Info("listening", "socket", options.Home.Socket, "version", api.Version, "pid", os.Getpid())
+	}
+	go func() {
+		_ = service.Serve(listener) // ends when the listener is closed
+		life.Stop()
+	}()
+	await(options, life, service)
+
+	if successor := life.successor(); successor != "" {
+		socket, err := listener.File()
+		listener.Close()
+		life.drain(partingPatience)
+		service.Close()
+		time.Sleep(lateComerPatience)
+		return errors.Join(err, replace(successor, options, socket))
+	}
+	if options.Private == "" {
+		defer time.Sleep(lateComerPatience)
+	}
+	life.drain(partingPatience)
+	service.Close()
+	return nil
+}
+
+// await returns when the broker is to leave, by which time it takes no new request.
+func await(options Options, life *Life, service Service) {
+	ctx, stop := signal.NotifyContext(life.ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	defer life.Stop()
+	if options.Private != "" {
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin)
+			life.Stop()
+		}()
+		<-ctx.Done()
+		return
+	}
+	ours, _ := os.Stat(options.Home.Socket)
+	reachable := func() bool {
+		now, _ := os.Stat(options.Home.Socket)
+		return os.SameFile(ours, now)
+	}
+	for reachable() && !done(ctx, min(checkEvery, options.Idle/2)) {
+		if options.Idle > 0 && service.Idle() {
+			life.stopIfUnusedFor(options.Idle)
+		}
+	}
+	if reachable() && life.successor() == "" {
+		_ = os.Remove(options.Home.Socket) // a stale one does no harm
+	}
+}
+
+func done(ctx context.Context, within time.Duration) bool {
+	if within == 0 {
+		within = checkEvery
+	}
+	select {
+	case <-ctx.Done():
+		return true
+	case <-time.After(within):
+		return false
+	}
+}
