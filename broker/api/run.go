@@ -11,7 +11,7 @@ var (
 	Call  = Op[CallRequest, Result]{Method: "POST", Path: "/v1/call", Summary: "Call one tool"}
 	Batch = Op[BatchRequest, Result]{Method: "POST", Path: "/v1/batch", Summary: "Call several tools"}
 
-	Answer = Op[AnswerRequest, None]{Method: "POST", Path: "/v1/answer", Summary: "Answer a question from a streamed run"}
+	AnswerQuestion = Op[AnswerRequest, None]{Method: "POST", Path: "/v1/answer", Summary: "Answer a question from a streamed run"}
 )
 
 // ExecRequest asks for a script to be run.
