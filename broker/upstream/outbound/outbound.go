@@ -3,6 +3,7 @@
 package outbound
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,10 +15,16 @@ import (
 	"sync"
 
 	"mcpx.dev/mcpx/broker/config"
+	"mcpx.dev/mcpx/credentials"
+	"mcpx.dev/mcpx/credentials/redact"
 )
 
 // Clients makes HTTP clients that share their connections. The zero value uses the host's network.
 type Clients struct {
+	// OAuth keeps a principal's tokens in Secrets, and tells them to that principal's Redactor.
+	Secrets  *credentials.Store
+	Redactor func(principal string) *redact.Redactor
+
 	// Lookup, Dial and Proxy stand in for the host's resolver, network and proxy variables.
 	Lookup func(ctx context.Context, host string) ([]netip.Addr, error)
 	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
@@ -32,15 +39,14 @@ const maxRedirects = 10
 // Server gives the client for an HTTP server or a REST API. It follows redirects within the
 // server's origin only.
 func (c *Clients) Server(server *config.Server, principal string) (*http.Client, error) {
-	address := server.URL
-	if address == "" {
-		address = server.BaseURL
-	}
-	target, err := ParseURL(address)
+	target, err := ParseURL(cmp.Or(server.URL, server.BaseURL))
 	if err != nil {
 		return nil, fmt.Errorf("server %s: %w", server.Key, err)
 	}
 	signer := &signer{origin: Origin(target), headers: server.Headers, auth: server.Auth, next: c.Anywhere()}
+	if signer.account, err = c.ServerAccount(server, principal); err != nil && isOAuth(server.Auth) {
+		return nil, err
+	}
 	return &http.Client{Transport: signer, CheckRedirect: withinOrigin}, nil
 }
 
@@ -54,6 +60,11 @@ func (c *Clients) Grant(grant *config.Grant, principal string) (*http.Client, er
 	signer := &signer{origin: Origin(target), headers: grant.Headers, auth: grant.Auth, next: c.publicOnly()}
 	if isLiteral(target.Hostname()) {
 		signer.next = c.Anywhere()
+	}
+	if isOAuth(grant.Auth) {
+		if signer.account, err = c.GrantAccount(grant, principal); err != nil {
+			return nil, err
+		}
 	}
 	return &http.Client{
 		Transport:     signer,

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"mcpx.dev/mcpx/broker/config"
+	"mcpx.dev/mcpx/credentials/oauth"
 )
 
 // signer adds a credential to a copy of each request for its origin. The http.Client above it
@@ -16,6 +17,7 @@ type signer struct {
 	origin  string
 	headers map[string]string
 	auth    *config.Auth
+	account *oauth.Account // nil without OAuth
 	next    http.RoundTripper
 }
 
@@ -34,7 +36,7 @@ func (s *signer) RoundTrip(req *http.Request) (*http.Response, error) {
 		closeBody(req)
 		return nil, err
 	}
-	resp, err := s.next.RoundTrip(signed)
+	resp, err := s.send(signed)
 	if err != nil {
 		return nil, err
 	}
