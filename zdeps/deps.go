@@ -20,6 +20,7 @@ import (
 	_ "github.com/modelcontextprotocol/go-sdk/auth"
 	_ "github.com/modelcontextprotocol/go-sdk/mcp"
 	_ "github.com/opencontainers/runtime-spec/specs-go"
+	_ "github.com/pb33f/libopenapi"
 	_ "github.com/rogpeppe/go-internal/testscript"
 	_ "github.com/spf13/cobra"
 	_ "github.com/tailscale/hujson"
