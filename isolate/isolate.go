@@ -33,6 +33,8 @@ type Host struct {
 // Once the container has ended, for any reason, blocked reads and writes return.
 type Container interface {
 	io.ReadWriter
+	// Alive reports whether the guest is still there, as far as can be told without waiting.
+	Alive() bool
 	// Enforce starts the meters. It is called once, before the script is sent,
 	// and fails if this backend cannot hold the run to these limits.
 	Enforce(Limits) error
@@ -69,6 +71,7 @@ type Root struct {
 	// Mounts are host files and directories that the runtime needs, all read-only.
 	Mounts []Mount
 	// Command replaces the guest once it is confined. Empty means the embedded runtime.
+	// It starts with an absolute path, finds the channel on descriptor 3, and sends wire.Ready.
 	Command []string
 	Env     []string
 }
@@ -88,3 +91,6 @@ func (e *Unavailable) Error() string {
 }
 
 func (e *Unavailable) Unwrap() error { return e.Err }
+
+// Hint gives the remedy.
+func (e *Unavailable) Hint() string { return e.Remedy }

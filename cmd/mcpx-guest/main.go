@@ -1,0 +1,22 @@
+// Command mcpx-guest is the first process of every container. mcpxd starts it; people do not.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+
+	"mcpx.dev/mcpx/isolate/guest"
+)
+
+// The parent-death signal and the capability bounding set belong to a thread, so main stays on the first.
+func init() { runtime.LockOSThread() }
+
+func main() {
+	serve := func(_, _ *os.File) error { return errors.New("this guest has no embedded runtime") }
+	if err := guest.Main(os.Args[1:], serve); err != nil {
+		fmt.Fprintln(os.Stderr, "mcpx-guest:", err)
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,70 @@
+package child
+
+import (
+	"os"
+	"runtime"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// spawner runs functions on a thread that never exits. A child's parent-death signal is sent
+// when the thread that made it ends, which any other of Go's threads may do at any time.
+var spawner = sync.OnceValue(func() chan<- func() {
+	jobs := make(chan func())
+	go func() {
+		runtime.LockOSThread()
+		for job := range jobs {
+			job()
+		}
+	}()
+	return jobs
+})
+
+func spawn(argv []string, attr *syscall.ProcAttr) (pid int, err error) {
+	done := make(chan struct{})
+	spawner() <- func() {
+		defer close(done)
+		pid, err = syscall.ForkExec(argv[0], argv, attr)
+	}
+	<-done
+	return pid, err
+}
+
+// socketPair gives an end for Go's poller, and a blocking one for a child.
+func socketPair() (ours *os.File, theirs int, err error) {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, 0, os.NewSyscallError("socketpair", err)
+	}
+	return pollable(ends[0], "the container's socket"), ends[1], nil
+}
+
+func pollable(fd int, name string) *os.File {
+	_ = unix.SetNonblock(fd, true) // fails only for a descriptor that is not open
+	return os.NewFile(uintptr(fd), name)
+}
+
+// exited reports whether a child has ended, and leaves it to be reaped.
+func exited(pid, options int) bool {
+	for {
+		var info unix.Siginfo
+		if err := unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOWAIT|options, nil); err != unix.EINTR {
+			return err != nil || info.Signo != 0
+		}
+	}
+}
+
+// awaitExit waits in Go's poller, so that a thousand children do not hold a thousand threads.
+// gVisor has no pidfd, and there a supervisor's one child may hold one.
+func awaitExit(pid int) {
+	if fd, err := unix.PidfdOpen(pid, 0); err == nil {
+		handle := pollable(fd, "pidfd")
+		defer handle.Close()
+		if conn, err := handle.SyscallConn(); err == nil {
+			_ = conn.Read(func(uintptr) bool { return exited(pid, unix.WNOHANG) })
+		}
+	}
+	exited(pid, 0)
+}

@@ -1,0 +1,90 @@
+package guest
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"mcpx.dev/mcpx/isolate/child"
+	"mcpx.dev/mcpx/isolate/wire"
+)
+
+// buildContainer turns fresh namespaces into the container that the broker plans, and gives the program to run in it.
+func buildContainer(channel io.Reader) (program string, err error) {
+	plan, err := readPlan(channel) // which the broker sends once it has mapped our ids
+	if err != nil {
+		return "", child.Step("reading the plan", err)
+	}
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return "", child.Step("making mounts private", err)
+	}
+	// Sources are opened as the broker's user: root's runtimes may lie where nobody else can look.
+	entries, err := openEntries(plan)
+	if err != nil {
+		return "", child.Step("opening the runtime's files", err)
+	}
+	if plan.Switch {
+		if err := switchUser(plan.UID, plan.GID); err != nil {
+			return "", child.Step("leaving the root user", err)
+		}
+	}
+	// After the switch, which clears it. Had the broker died by now, sending wire.Ready would fail.
+	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0); err != nil {
+		return "", child.Step("tying the guest to the broker", err)
+	}
+	if err := enterRoot(entries); err != nil {
+		return "", child.Step("mounting the root", err)
+	}
+	if err := os.Chdir(plan.Cwd); err != nil {
+		return "", child.Step("mounting the root", err)
+	}
+	if err := unix.Sethostname([]byte(plan.Hostname)); err != nil {
+		return "", child.Step("naming the host", err)
+	}
+	return plan.Program, child.Step("dropping capabilities", dropCapabilities())
+}
+
+func readPlan(channel io.Reader) (plan Plan, err error) {
+	frames := wire.NewReader(channel)
+	header, err := frames.Next()
+	if err != nil {
+		return plan, err
+	}
+	frame, err := frames.Frame(header)
+	if err != nil {
+		return plan, err
+	}
+	err = json.Unmarshal(frame.Head, &plan)
+	return plan, err
+}
+
+func switchUser(uid, gid int) error {
+	if err := syscall.Setgroups(nil); err != nil {
+		return err
+	}
+	if err := syscall.Setresgid(gid, gid, gid); err != nil {
+		return err
+	}
+	return syscall.Setresuid(uid, uid, uid)
+}
+
+func dropCapabilities() error {
+	// The bounding set matters only to execve, which no thread but this one will ever be allowed.
+	for capability := uintptr(0); ; capability++ {
+		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); err == unix.EINVAL {
+			break // past the last that this kernel knows
+		} else if err != nil {
+			return err
+		}
+	}
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var none [2]unix.CapUserData
+	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0); errno != 0 {
+		return errno
+	}
+	return nil
+}

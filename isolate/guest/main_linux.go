@@ -1,0 +1,83 @@
+package guest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"mcpx.dev/mcpx/isolate/child"
+	"mcpx.dev/mcpx/isolate/restrict"
+	"mcpx.dev/mcpx/isolate/spec"
+	"mcpx.dev/mcpx/isolate/stream"
+	"mcpx.dev/mcpx/limits"
+)
+
+// Under an engine, the kernel may count the threads of all containers together, as one user's.
+// There the supervisor's meter is the cap, and this is its backstop.
+const sharedThreads = 128 * limits.Threads
+
+// Main runs the guest in the mode that args name. The caller is locked to the process's first thread.
+func Main(args []string, embedded Embedded) error {
+	switch {
+	case len(args) == 1 && args[0] == "native":
+		channel := os.NewFile(child.Channel, "the broker's socket")
+		program, err := buildContainer(channel)
+		if err != nil {
+			return report(channel, err)
+		}
+		return run(channel, program, limits.Threads, embedded)
+	case len(args) == 2 && args[0] == "run":
+		return run(os.NewFile(child.Channel, "the supervisor's socket"), args[1], sharedThreads, embedded)
+	case len(args) == 2 && args[0] == "supervise":
+		return supervise(args[1])
+	}
+	return errors.New("mcpxd starts this program inside containers; to run a script, use mcpx exec")
+}
+
+func report(out io.Writer, err error) error { return errors.Join(err, child.Report(out, err)) }
+
+func run(channel *os.File, encoded string, threads uint64, embedded Embedded) error {
+	var program spec.Program
+	if err := json.Unmarshal([]byte(encoded), &program); err != nil {
+		return report(channel, err)
+	}
+	if err := restrict.Lower(0, unix.RLIMIT_NPROC, threads); err != nil {
+		return report(channel, child.Step("capping threads", err))
+	}
+	if len(program.Command) > 0 {
+		return report(channel, child.Step("starting the runtime", become(program)))
+	}
+	if err := restrict.Self(restrict.Compute); err != nil {
+		return report(channel, child.Step("restricting the guest", err))
+	}
+	return embedded(channel, channel)
+}
+
+// become replaces the guest with a runtime, and returns only if that fails.
+func become(program spec.Program) error {
+	profile := restrict.Runtime
+	if program.Runtime == "quickjs" {
+		profile = restrict.Compute
+	}
+	return restrict.Exec(profile, program.Command, program.Env)
+}
+
+func supervise(program string) error {
+	// The child has the same user, and could otherwise open this process's memory and descriptors in /proc.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return report(os.Stdout, child.Step("shielding the supervisor", err))
+	}
+	process, err := child.Start([]string{os.Args[0], "run", program}, os.Environ(), &syscall.SysProcAttr{Setsid: true, Pdeathsig: unix.SIGKILL})
+	if err == nil {
+		err = process.Await(context.Background())
+	}
+	if err != nil {
+		return report(os.Stdout, err)
+	}
+	return stream.Supervise(os.Stdin, os.Stdout, process)
+}

@@ -1,0 +1,136 @@
+package native
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+
+	"mcpx.dev/mcpx/isolate"
+	"mcpx.dev/mcpx/isolate/child"
+	"mcpx.dev/mcpx/isolate/guest"
+	"mcpx.dev/mcpx/isolate/spec"
+	"mcpx.dev/mcpx/isolate/wire"
+)
+
+const (
+	stepNamespaces = "making namespaces"
+	stepMapping    = "mapping the user"
+)
+
+type backend struct {
+	guest  string
+	user   spec.User
+	isRoot bool
+}
+
+// Open is an isolate.Open. There is never anything to sweep up: a container is one process, which dies with its broker.
+func Open(_ context.Context, host isolate.Host) (isolate.Backend, error) {
+	b := &backend{guest: host.Guest, user: spec.User{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}}
+	// The kernel exempts root from the cap on threads, and root owns too much on the host.
+	if b.isRoot = b.user.UID == 0; b.isRoot {
+		b.user = spec.User{UID: spec.Nobody, GID: spec.Nobody}
+	}
+	// Go's own descriptors close on exec, but not those that the broker was started with.
+	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return nil, b.unavailable(child.Step("closing inherited descriptors", err))
+	}
+	return b, nil
+}
+
+func (b *backend) Close() error { return nil }
+
+func (b *backend) Start(ctx context.Context, root *isolate.Root) (isolate.Container, error) {
+	process, err := b.apply(ctx, spec.Build(root, spec.Options{Rootfs: root.Image, User: &b.user}))
+	if err == nil {
+		return process, nil
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return nil, b.unavailable(err)
+}
+
+func (b *backend) apply(ctx context.Context, s *specs.Spec) (*child.Process, error) {
+	plan, err := json.Marshal(b.plan(s))
+	if err != nil {
+		return nil, err
+	}
+	// Go can write the id maps itself, but only after a full fork, whose cost grows with the
+	// broker's memory. So this is a vfork, and the guest waits for its maps.
+	process, err := child.Start([]string{b.guest, "native"}, s.Process.Env, &syscall.SysProcAttr{
+		Cloneflags:  cloneFlags(s.Linux.Namespaces) | unix.CLONE_VM | unix.CLONE_VFORK,
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP, unix.CAP_SETUID, unix.CAP_SETGID},
+		Setsid:      true,
+	})
+	if err != nil {
+		return nil, child.Step(stepNamespaces, err)
+	}
+	if err := b.mapIDs(process.Pid(), s.Linux); err != nil {
+		process.Destroy()
+		return nil, child.Step(stepMapping, err)
+	}
+	// This fails only if the guest has died, and Await says why.
+	_ = wire.NewWriter(process).Write(wire.Frame{Type: child.Setup, Head: plan})
+	return process, process.Await(ctx)
+}
+
+func cloneFlags(namespaces []specs.LinuxNamespace) (flags uintptr) {
+	for _, namespace := range namespaces {
+		flags |= map[specs.LinuxNamespaceType]uintptr{
+			specs.UserNamespace: unix.CLONE_NEWUSER, specs.MountNamespace: unix.CLONE_NEWNS,
+			specs.PIDNamespace: unix.CLONE_NEWPID, specs.NetworkNamespace: unix.CLONE_NEWNET,
+			specs.IPCNamespace: unix.CLONE_NEWIPC, specs.UTSNamespace: unix.CLONE_NEWUTS,
+			specs.CgroupNamespace: unix.CLONE_NEWCGROUP,
+		}[namespace.Type]
+	}
+	return flags
+}
+
+func (b *backend) mapIDs(pid int, linux *specs.Linux) error {
+	write := func(file, text string) error {
+		return os.WriteFile(fmt.Sprintf("/proc/%d/%s", pid, file), []byte(text), 0)
+	}
+	line := func(m specs.LinuxIDMapping) string { return fmt.Sprintln(m.ContainerID, m.HostID, m.Size) }
+	// The kernel asks this of an ordinary user. Root's guest must be able to drop root's groups.
+	if !b.isRoot {
+		if err := write("setgroups", "deny"); err != nil {
+			return err
+		}
+	}
+	if err := write("gid_map", line(linux.GIDMappings[0])); err != nil {
+		return err
+	}
+	return write("uid_map", line(linux.UIDMappings[0]))
+}
+
+// plan gives the guest its part of the spec. The root is always read-only, and no capability is ever kept.
+func (b *backend) plan(s *specs.Spec) guest.Plan {
+	plan := guest.Plan{
+		UID: int(s.Process.User.UID), GID: int(s.Process.User.GID), Switch: b.isRoot,
+		Hostname: s.Hostname, Image: s.Root.Path, Cwd: s.Process.Cwd, Program: s.Process.Args[len(s.Process.Args)-1],
+	}
+	for _, m := range s.Mounts {
+		mount := guest.Mount{Target: m.Destination}
+		if m.Type == "bind" {
+			mount.Source = m.Source
+		}
+		for _, option := range m.Options {
+			if strings.Contains(option, "=") {
+				mount.Options = append(mount.Options, option)
+			}
+			mount.Attributes |= map[string]uint64{
+				"ro": unix.MOUNT_ATTR_RDONLY, "nosuid": unix.MOUNT_ATTR_NOSUID,
+				"nodev": unix.MOUNT_ATTR_NODEV, "noexec": unix.MOUNT_ATTR_NOEXEC,
+			}[option]
+		}
+		plan.Mounts = append(plan.Mounts, mount)
+	}
+	return plan
+}

@@ -1,0 +1,72 @@
+// Package stream reaches a guest over a plain byte stream, such as an engine's attached stdin and stdout.
+//
+// The broker cannot see such a container's processes, so the guest stays as its first process and
+// supervises a confined child, which can neither signal it, trace it nor reach its descriptors.
+//
+//	broker ► supervisor: one enforce frame, then the run's bytes as they are
+//	supervisor ► broker: wire.Ready; the child's bytes in data frames; one ended frame
+//
+// Whatever the child writes is only ever the body of a data frame, so it cannot forge its usage or
+// its end. Each frame's head holds the usage so far, so the broker never has to ask.
+package stream
+
+import (
+	"encoding/binary"
+	"errors"
+	"time"
+
+	"mcpx.dev/mcpx/isolate"
+	"mcpx.dev/mcpx/isolate/wire"
+	"mcpx.dev/mcpx/limits"
+)
+
+const (
+	enforce wire.Type = 40 + iota // head: isolate.Limits
+	data                          // head: limits.Usage
+	ended                         // head: limits.Usage; id: which cause; body: its message
+)
+
+const chunkSize = 64 << 10
+
+// Patience is how long a supervisor waits for a script, in case its broker has died and the stream stays open.
+const Patience = 15 * time.Minute
+
+// Causes in an ended frame.
+const (
+	diedByItself = iota
+	pastCPU
+	pastMemory
+	pastDeadline
+)
+
+func pack(fixedSize any) []byte {
+	head, _ := binary.Append(nil, binary.BigEndian, fixedSize) // fails only for other types
+	return head
+}
+
+func unpack(head []byte, into any) error {
+	_, err := binary.Decode(head, binary.BigEndian, into)
+	return err
+}
+
+func endedFrame(exit isolate.Exit) wire.Frame {
+	frame := wire.Frame{Type: ended, Head: pack(limits.Usage{CPU: exit.CPU, Memory: exit.Memory})}
+	if exceeded, ok := errors.AsType[*limits.Exceeded](exit.Cause); ok {
+		frame.ID = map[limits.Key]uint32{limits.CPU: pastCPU, limits.Memory: pastMemory, limits.Timeout: pastDeadline}[exceeded.Key]
+	} else if exit.Cause != nil {
+		frame.Body = []byte(exit.Cause.Error())
+	}
+	return frame
+}
+
+func causeOf(frame wire.Frame, l isolate.Limits) error {
+	switch frame.ID {
+	case pastCPU:
+		return &limits.Exceeded{Key: limits.CPU, Amount: int64(l.CPU)}
+	case pastMemory:
+		return &limits.Exceeded{Key: limits.Memory, Amount: l.Memory}
+	case pastDeadline:
+		return &limits.Exceeded{Key: limits.Timeout, Amount: int64(l.Deadline)}
+	}
+	return errors.New(string(frame.Body))
+}
