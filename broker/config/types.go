@@ -3,7 +3,12 @@ package config
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
+
+	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/credentials/redact"
+	"mcpx.dev/mcpx/policy/glob"
 )
 
 // Config is the merged and resolved configuration of one caller. It is immutable.
@@ -14,6 +19,24 @@ type Config struct {
 	Fetch   map[string]*Grant
 	// SecretFiles are the paths that ${file:…} read. Confined servers must not see them.
 	SecretFiles []string
+	// Hidden are the paths that a confined server must not read: the user's config, SecretFiles,
+	// and other configs with a secret written in them. ReadOnly are those that it must not change.
+	// Some may not exist.
+	Hidden, ReadOnly []string
+	// Redactor knows every secret that this principal's configs have held since the broker started.
+	Redactor *redact.Redactor
+}
+
+// Server finds an enabled server by its key or its namespace. It returns nil if there is none.
+func (c *Config) Server(name string) *Server {
+	at := slices.IndexFunc(c.Servers, func(s *Server) bool { return s.Key == name })
+	if at < 0 {
+		at = slices.IndexFunc(c.Servers, func(s *Server) bool { return s.Namespace == name })
+	}
+	if at < 0 {
+		return nil
+	}
+	return c.Servers[at]
 }
 
 // Grant lets scripts fetch from one origin.
@@ -71,6 +94,16 @@ type Server struct {
 	Tools        []string
 	ExcludeTools []string
 	Sampling     bool // whether it may ask the caller's model to sample
+}
+
+// Offers reports whether the tool filters let a tool be seen and called.
+// A pattern may spell the tool as its server does or as a script does.
+func (s *Server) Offers(tool string) bool {
+	matches := func(pattern string) bool {
+		compiled := glob.Compile(pattern)
+		return compiled.Match(tool) || compiled.Match(api.Identifier(tool))
+	}
+	return (s.Tools == nil || slices.ContainsFunc(s.Tools, matches)) && !slices.ContainsFunc(s.ExcludeTools, matches)
 }
 
 // Pool says how a server's instances are shared and bounded.
