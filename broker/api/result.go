@@ -98,10 +98,10 @@ const (
 const (
 	FrameStarting FrameType = "starting" // Text names a server that a call is waiting for; empty when it no longer is
 	FrameProgress FrameType = "progress" // Progress
-	// Each of these has a Question, and waits for an Answer.
-	FrameApproval FrameType = "approval"
-	FrameElicit   FrameType = "elicit" // MCP's params and result
-	FrameSample   FrameType = "sample" // likewise
+	// Each of these has an Inquiry, and waits for AnswerInquiry.
+	FrameApproval FrameType = "approval" // an Approval, and an Answer
+	FrameElicit   FrameType = "elicit"   // MCP's params and result
+	FrameSample   FrameType = "sample"   // likewise
 )
 
 // Frame is one event of a streamed run.
@@ -113,7 +113,7 @@ type Frame struct {
 	Value    json.RawMessage `json:"value,omitempty"`
 	Artifact *Artifact       `json:"artifact,omitempty"`
 	Progress *Progress       `json:"progress,omitempty"`
-	Question *Question       `json:"question,omitempty"`
+	Inquiry  *Inquiry        `json:"inquiry,omitempty"`
 	Failure  *Failure        `json:"failure,omitempty"`
 	ExitCode *int            `json:"exitCode,omitempty"`
 	Run      *Result         `json:"run,omitempty"`
@@ -127,8 +127,8 @@ type Progress struct {
 	Message  string  `json:"message,omitempty"`
 }
 
-// Question parks a call until its caller answers.
-type Question struct {
+// Inquiry parks a call until its caller answers.
+type Inquiry struct {
 	ID     string          `json:"id"`
 	Server string          `json:"server"`
 	Params json.RawMessage `json:"params"`

@@ -11,7 +11,7 @@ var (
 	Call  = Op[CallRequest, Result]{Method: "POST", Path: "/v1/call", Summary: "Call one tool"}
 	Batch = Op[BatchRequest, Result]{Method: "POST", Path: "/v1/batch", Summary: "Call several tools"}
 
-	AnswerQuestion = Op[AnswerRequest, None]{Method: "POST", Path: "/v1/answer", Summary: "Answer a question from a streamed run"}
+	AnswerInquiry = Op[AnswerRequest, None]{Method: "POST", Path: "/v1/answer", Summary: "Answer a question from a streamed run"}
 )
 
 // ExecRequest asks for a script to be run.
@@ -123,7 +123,7 @@ func (a *Amount) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// AnswerRequest answers a Question.
+// AnswerRequest answers an Inquiry.
 type AnswerRequest struct {
 	ID     string          `json:"id"`
 	Answer json.RawMessage `json:"answer"`
