@@ -84,6 +84,9 @@ func (l Language) comment(text string) string {
 }
 
 func (l Language) declare(namespace string, tools []*Tool) string {
+	if l == Python {
+		return declarePython(namespace, tools)
+	}
 	return declareTypeScript(namespace, tools)
 }
 
@@ -125,4 +128,24 @@ func (t *Tool) parameter(ts *schema.TypeScript) string {
 	default:
 		return "args: " + ts.Type(input, "  ")
 	}
+}
+
+func declarePython(namespace string, tools []*Tool) string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "# await tools.%s.NAME(...)\n", namespace)
+	py := schema.NewPython(namespace)
+	for _, tool := range tools {
+		name := schema.PythonName(api.Identifier(tool.Name))
+		if name != tool.member {
+			fmt.Fprintf(&out, "# tools.%s[%s]\n", namespace, schema.Quote(tool.Name))
+		}
+		parameters, docs := py.Parameters(tool.parsed().input, tool.Name)
+		result, observed := tool.result()
+		if fmt.Fprintf(&out, "async def %s(%s) -> %s:", name, parameters, py.Type(result, tool.Name+" result")); observed {
+			out.WriteString("  # as observed")
+		}
+		doc := strings.TrimSpace(strings.Join(slices.Insert(docs, 0, tool.doc()), "\n    "))
+		fmt.Fprintf(&out, "\n    \"\"\"%s \"\"\"\n", strings.NewReplacer(`\`, `\\`, `"""`, `\"\"\"`).Replace(doc))
+	}
+	return out.String() + py.Definitions()
 }

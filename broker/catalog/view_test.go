@@ -186,3 +186,30 @@ func TestChanges(t *testing.T) {
 		t.Error("another principal's version was known")
 	}
 }
+
+func TestPythonTypes(t *testing.T) {
+	w := newWorld(t)
+	w.add("s", api.Tool{
+		Name: "find", Description: `Finds """ things.`,
+		InputSchema:  json.RawMessage(`{"properties":{"n":{"type":"integer","description":"How many."},"by":{"enum":["a",true,null]}},"required":["n"]}`),
+		OutputSchema: json.RawMessage(`{"items":{"properties":{"id":{"type":"string"}}}}`),
+	}, api.Tool{Name: "pass", InputSchema: json.RawMessage(`{"properties":{"from":{"type":"number"}},"required":["from"]}`)})
+	got, _ := w.Types(t.Context(), []string{"s"}, Python)
+	want := `# await tools.s.NAME(...)
+async def find(*, n: int, by: Literal["a", True] | None = ...) -> list[s_FindResult]:
+    """Finds \"\"\" things.
+    n: How many. """
+# tools.s["pass"]
+async def pass_(**args: Unpack[s_PassArgs]) -> Any:
+    """ """
+s_FindResult = TypedDict("s_FindResult", {
+    "id": NotRequired[str],
+})
+s_PassArgs = TypedDict("s_PassArgs", {
+    "from": float,
+})
+`
+	if got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
