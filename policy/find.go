@@ -1,0 +1,152 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"mcpx.dev/mcpx/limits"
+	"mcpx.dev/mcpx/policy/lock"
+)
+
+const (
+	maxLockSize = 64 << 20
+	// A file that changed this recently may change again within one tick of its file system's clock.
+	settling = 2 * time.Second
+)
+
+// stored is a file as it was last read.
+type stored struct {
+	stamp stamp
+	text  []byte
+	sum   digest
+}
+
+// A stamp has the time of the inode's change, which `cp -p` and `touch` cannot set back.
+type stamp struct {
+	inode   uint64
+	size    int64
+	changed unix.Timespec
+}
+
+// A search gathers the files on disk that govern a request, from the top, and keeps its first fault.
+type search struct {
+	disk  *memo[string, *stored]
+	parts []part
+	err   error
+}
+
+func (l *Loader) find(request Request) ([]part, error) {
+	s := search{disk: &l.disk}
+	if s.policyIn(Admin, l.AdminDir) {
+		s.dropIns(filepath.Join(l.AdminDir, "policy.d"))
+		s.add(lockForm, Admin, filepath.Join(l.AdminDir, lock.FileName))
+	}
+	if !l.System {
+		s.policyIn(User, request.UserDir)
+		if request.Dir != "" {
+			s.projects(filepath.Clean(request.Dir))
+		}
+	}
+	return s.parts, s.err
+}
+
+// projects takes every file on the way up, so that one in a subdirectory cannot hide its parent's.
+func (s *search) projects(dir string) {
+	if parent := filepath.Dir(dir); parent != dir {
+		s.projects(parent)
+	}
+	s.policyIn(Project, filepath.Join(dir, ".mcpx"))
+	s.add(lockForm, Project, filepath.Join(dir, lock.FileName))
+}
+
+// policyIn takes either spelling, since a policy that is passed over protects nothing.
+func (s *search) policyIn(level Level, dir string) (exists bool) {
+	if dir == "" || absent(unix.Access(dir, unix.F_OK)) {
+		return false
+	}
+	s.add(yamlForm, level, filepath.Join(dir, "policy.yaml"))
+	s.add(yamlForm, level, filepath.Join(dir, "policy.yml"))
+	return true
+}
+
+func (s *search) dropIns(dir string) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !absent(err) {
+		s.fail(dir, err)
+	}
+	for _, entry := range entries {
+		name := entry.Name()
+		if ext := filepath.Ext(name); (ext == ".yaml" || ext == ".yml") && !strings.HasPrefix(name, ".") {
+			s.add(yamlForm, Admin, filepath.Join(dir, name))
+		}
+	}
+}
+
+func absent(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) }
+
+func (s *search) fail(path string, err error) {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err
+	}
+	if s.err == nil {
+		s.err = &Error{File: path, Message: "cannot read it: " + err.Error(), hint: "nothing runs until it can be read, or is removed"}
+	}
+}
+
+func (s *search) add(form form, level Level, path string) {
+	var stat unix.Stat_t
+	if absent(unix.Lstat(path, &stat)) { // a link to nothing is a fault, not an absence
+		return
+	}
+	limit := int64(MaxFileSize)
+	if form == lockForm {
+		limit = maxLockSize
+	}
+	file, err := s.read(path, limit)
+	if err != nil {
+		s.fail(path, err)
+		return
+	}
+	s.parts = append(s.parts, part{partKey{form, level, path, file.sum}, file.text})
+}
+
+func (s *search) read(path string, limit int64) (*stored, error) {
+	var stat unix.Stat_t
+	if err := unix.Stat(path, &stat); err != nil {
+		return nil, err
+	}
+	now := stamp{stat.Ino, stat.Size, stat.Ctim}
+	if known, ok := s.disk.get(path); ok && known.stamp == now {
+		return known, nil
+	}
+	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return nil, errors.New("it is not a regular file")
+	}
+	settled := time.Since(time.Unix(stat.Ctim.Unix())) > settling
+	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(f, limit+1))
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(text)) > limit {
+		return nil, fmt.Errorf("it is larger than %s", limits.FormatSize(limit))
+	}
+	file := &stored{now, text, sha256.Sum256(text)}
+	if settled {
+		s.disk.put(path, file, len(text))
+	}
+	return file, nil
+}

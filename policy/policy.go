@@ -1,0 +1,184 @@
+// Package policy loads layered rules and decides calls by them. Deciding does no I/O.
+//
+// A call must pass every layer, so a layer can only narrow what the others allow.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"mcpx.dev/mcpx/limits"
+	"mcpx.dev/mcpx/policy/lock"
+)
+
+// Level says whose a layer is. A greater one is lower, and less trusted.
+type Level int
+
+// The levels, from the top.
+const (
+	Admin Level = iota
+	User
+	Project
+	PerRun
+)
+
+var levelNames = [...]string{"admin", "user", "project", "run"}
+
+func (l Level) String() string { return levelNames[l] }
+
+// Source is the text of one part of a policy.
+type Source struct {
+	Level Level
+	Name  string // a path, or what else gave it, as "--allow"
+	Text  []byte
+}
+
+// Policy is all the layers that govern a request. It is immutable, and so is what its fields hold.
+type Policy struct {
+	Hash    string            // SHA-256 over the sources, vars and locks, in hex
+	Sources []Source          // from the top
+	Vars    map[string]string // the caller's
+	Locks   []string          // the paths of the lock files in force
+
+	Ceilings       limits.Set
+	Quotas         limits.Quotas
+	Admins         People
+	RequireConfine bool
+	RequireDigests bool
+	LabelPrincipal bool // labelScope: principal
+
+	files  []*file
+	layers []*layer
+	pins   []lock.Pins // beside Locks
+	gates  memo[toolName, *gate]
+}
+
+// A layer is one file, or all of the admin's files.
+type layer struct {
+	level    Level
+	fallback *rule // nil allows
+	rules    []*rule
+	vars     map[string]string
+}
+
+// assemble merges files, given from the top.
+func assemble(files []*file, vars map[string]string, system bool) (*Policy, error) {
+	p := &Policy{files: files, Vars: maps.Clone(vars), Ceilings: limits.Set{}}
+	for _, f := range files {
+		if f.Level != Admin || len(p.layers) == 0 {
+			p.layers = append(p.layers, &layer{level: f.Level, vars: map[string]string{}})
+		}
+		if err := p.layers[len(p.layers)-1].add(f); err != nil {
+			return nil, err
+		}
+		p.Sources = append(p.Sources, f.Source)
+		p.Admins = append(p.Admins, f.admins...)
+		p.RequireConfine = p.RequireConfine || f.requireConfine
+		p.RequireDigests = p.RequireDigests || f.requireDigests
+		p.LabelPrincipal = p.LabelPrincipal || f.labelPrincipal
+	}
+	for _, l := range p.layers {
+		// A file's vars are its own layer's alone. The caller's fill the gaps, except where the
+		// caller is the one whom the layer is there to bind.
+		if !system || l.level != Admin {
+			fill(l.vars, vars)
+		}
+	}
+	p.mergeAmounts(system)
+	return p, nil
+}
+
+func (l *layer) add(f *file) error {
+	l.rules = append(l.rules, f.rules...)
+	if f.fallback != nil && (l.fallback == nil || f.fallback.effect.stricter(l.fallback.effect)) {
+		l.fallback = f.fallback
+	}
+	for name, value := range f.vars {
+		if earlier, ok := l.vars[name]; ok && earlier != value {
+			return &Error{File: f.Name, Message: fmt.Sprintf("vars.%s has another value in an earlier admin file", name), hint: "set it in one file"}
+		}
+		l.vars[name] = value
+	}
+	return nil
+}
+
+// mergeAmounts lets the broker's owner replace a default, and everyone else only lower it.
+func (p *Policy) mergeAmounts(system bool) {
+	p.Quotas = limits.Quotas{Principal: limits.Allowance{}, Groups: map[string]limits.Allowance{}, Host: limits.Allowance{}}
+	merge := func(owners bool) {
+		for _, f := range p.files {
+			if owners != (f.Level <= User) {
+				continue
+			}
+			lower(p.Ceilings, f.ceilings)
+			lower(p.Quotas.Principal, f.quotas.Principal)
+			lower(p.Quotas.Host, f.quotas.Host)
+			for group, allowance := range f.quotas.Groups {
+				if p.Quotas.Groups[group] == nil {
+					p.Quotas.Groups[group] = limits.Allowance{}
+				}
+				lower(p.Quotas.Groups[group], allowance)
+			}
+		}
+	}
+	merge(true)
+	fill(p.Quotas.Principal, limits.DefaultAllowance())
+	if system {
+		defaults, _ := limits.Resolve(nil, nil) // nothing asked, so nothing to refuse
+		fill(p.Ceilings, defaults)
+	}
+	merge(false)
+}
+
+func lower[K comparable](amounts, by map[K]int64) {
+	for key, amount := range by {
+		if current, ok := amounts[key]; !ok || amount < current {
+			amounts[key] = amount
+		}
+	}
+}
+
+func fill[K comparable, V any](gaps, from map[K]V) {
+	for key, value := range from {
+		if _, ok := gaps[key]; !ok {
+			gaps[key] = value
+		}
+	}
+}
+
+// CheckBackend says which file, if any, rules a backend out.
+func (p *Policy) CheckBackend(name string) error {
+	return p.checkListed("backend", name, func(f *file) []string { return f.backends })
+}
+
+// CheckRuntime says which file, if any, rules a runtime out.
+func (p *Policy) CheckRuntime(name string) error {
+	return p.checkListed("runtime", name, func(f *file) []string { return f.runtimes })
+}
+
+func (p *Policy) checkListed(what, name string, list func(*file) []string) error {
+	for _, f := range p.files {
+		if allowed := list(f); allowed != nil && !slices.Contains(allowed, name) {
+			return fmt.Errorf("the %s %s is denied by %s, which allows only %s", what, name, f.Name, strings.Join(allowed, ", "))
+		}
+	}
+	return nil
+}
+
+// Effect is what a rule does to a call.
+type Effect string
+
+// The effects.
+const (
+	Allow Effect = "allow"
+	Ask   Effect = "ask"
+	Deny  Effect = "deny"
+)
+
+func (e Effect) stricter(than Effect) bool {
+	order := []Effect{Allow, Ask, Deny}
+	return cmp.Less(slices.Index(order, than), slices.Index(order, e))
+}
