@@ -9,7 +9,9 @@ import (
 )
 
 // Encoders differ in what they escape and how, so a layer of escapes is undone rather than guessed.
-// A layer is named by the byte that leads its escapes: \ for JSON, % for URLs.
+// A layer is named by the byte that leads its escapes: \ for JSON, % for URLs, and a line's end
+// for base64 that was wrapped.
+const leads = "\\%\n\r"
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
@@ -24,32 +26,50 @@ func (x *index) findEscaped(text []byte, lead byte, layers int) []span {
 	spans := x.find(*buffer, layers-1)
 	at := cursor{text: text, lead: lead}
 	for i, s := range spans {
-		spans[i].start, spans[i].end = at.advance(s.start), at.advance(s.end)
+		spans[i].start, _ = at.unitOf(s.start)
+		_, spans[i].end = at.unitOf(s.end - 1)
 	}
 	return spans
 }
 
 // worthDecoding reports whether an escape in text could be part of a secret, at this layer or a deeper one.
+// The second backslash of a pair is looked at in its turn, as the lead of a deeper escape.
 func (x *index) worthDecoding(text []byte, lead byte) bool {
 	var scratch [utf8.UTFMax]byte
-	for {
-		at := bytes.IndexByte(text, lead)
-		if at < 0 || at+1 == len(text) {
+	for at := 0; ; at++ {
+		skipped := bytes.IndexByte(text[at:], lead)
+		if at += skipped; skipped < 0 || at+1 == len(text) {
 			return false
 		}
-		text = text[at:]
-		if short := shortEscapes[text[1]]; short != 0 && lead == '\\' {
-			// The second backslash of a pair is looked at in its turn, as the lead of a deeper escape.
-			if x.wanted[short] {
+		switch short := shortEscapes[text[at+1]]; {
+		case lead == '\n' || lead == '\r':
+			if endsBase64Line(text[:at]) {
 				return true
 			}
-		} else if decoded, width := appendUnit(scratch[:0], text, lead); width > 1 {
-			if first := decoded[0]; x.wanted[first] || first == '\\' || first == '%' {
+		case lead == '\\' && short != 0:
+			if x.wanted[short] || (short == '\n' || short == '\r') && endsBase64Line(text[:at]) {
+				return true
+			}
+		default:
+			if unit, width := appendUnit(scratch[:0], text[at:], lead); width > 1 && (x.wanted[unit[0]] || unit[0] == '\\' || unit[0] == '%') {
 				return true
 			}
 		}
-		text = text[1:]
 	}
+}
+
+func endsBase64Line(text []byte) bool {
+	const shortestLine = 60
+	end := len(text)
+	for end > 0 && text[end-1] == '\\' {
+		end--
+	}
+	for at := end - 1; at >= end-shortestLine; at-- {
+		if at < 0 || !isBase64(text[at]) {
+			return false
+		}
+	}
+	return true
 }
 
 func unescape(out, text []byte, lead byte) []byte {
@@ -70,6 +90,12 @@ var shortEscapes = [256]byte{'"': '"', '\'': '\'', '\\': '\\', '/': '/', 'b': '\
 func appendUnit(out, text []byte, lead byte) (_ []byte, width int) {
 	switch {
 	case text[0] != lead || len(text) < 2:
+	case lead == '\n':
+		return out, 1
+	case lead == '\r':
+		if text[1] == '\n' {
+			return out, 2
+		}
 	case lead == '%':
 		if b, ok := hexAt(text, 1, 2); ok {
 			return append(out, byte(b)), 3
@@ -101,18 +127,21 @@ func hexAt(text []byte, at, digits int) (rune, bool) {
 	return rune(pair[0])<<8 | rune(pair[1]), err == nil
 }
 
-// cursor turns rising offsets in the unescaped text into offsets in the text.
+// cursor turns rising offsets in the unescaped text into places in the text.
 type cursor struct {
 	text         []byte
 	lead         byte
 	raw, decoded int
 }
 
-func (c *cursor) advance(decoded int) int {
+// unitOf returns the escape, or the plain byte, that gave the byte at offset.
+func (c *cursor) unitOf(offset int) (start, end int) {
 	var scratch [utf8.UTFMax]byte
-	for c.decoded < decoded {
+	for {
 		unit, width := appendUnit(scratch[:0], c.text[c.raw:], c.lead)
+		if c.decoded+len(unit) > offset {
+			return c.raw, c.raw + width
+		}
 		c.raw, c.decoded = c.raw+width, c.decoded+len(unit)
 	}
-	return c.raw
 }

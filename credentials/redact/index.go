@@ -92,9 +92,8 @@ func (x *index) find(text []byte, layers int) []span {
 		return nil
 	}
 	spans := x.findLiteral(text)
-	if layers > 0 {
-		spans = append(spans, x.findEscaped(text, '\\', layers)...)
-		spans = append(spans, x.findEscaped(text, '%', layers)...)
+	for i := 0; layers > 0 && i < len(leads); i++ {
+		spans = append(spans, x.findEscaped(text, leads[i], layers)...)
 	}
 	return merge(spans)
 }
