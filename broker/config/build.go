@@ -12,6 +12,7 @@ import (
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/broker/config/jsonc"
 	"mcpx.dev/mcpx/broker/config/locate"
+	"mcpx.dev/mcpx/credentials/redact"
 )
 
 // builder makes one Config.
@@ -35,6 +36,18 @@ func (b *builder) build() error {
 	b.merge()
 	b.protect()
 	b.seal()
+	return b.invalid
+}
+
+// Validate returns the first fault that would stop a command if doc were the only config.
+func Validate(doc *jsonc.Document) error {
+	b := &builder{
+		Loader: &Loader{salt: "unused"},
+		inputs: newInputs(api.Origin{}),
+		files:  []file{{locate.Named(doc.Path), doc.Root()}},
+		config: &Config{Redactor: new(redact.Redactor)},
+	}
+	b.merge()
 	return b.invalid
 }
 
@@ -131,7 +144,7 @@ func (b *builder) protect() {
 	for _, f := range b.files {
 		switch {
 		case slices.Contains(c.Hidden, f.Path):
-		case holdsSecret(f.root):
+		case len(Literals(f.root)) > 0:
 			c.Hidden = append(c.Hidden, f.Path)
 		default:
 			c.ReadOnly = append(c.ReadOnly, f.Path)

@@ -100,7 +100,7 @@ func (r *reader) list(n jsonc.Node) []string {
 	values := []string{}
 	for i, element := range n.Elements() {
 		values = append(values, element.Scalar())
-		values[i] = r.textUnder(OptionBefore(values, i), element)
+		values[i] = r.textUnder(optionBefore(values, i), element)
 	}
 	return values
 }

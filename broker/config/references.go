@@ -72,7 +72,7 @@ func (r *reader) inputDefault(id string) string {
 // stored reads a secret. A principal's own may replace a shared one only as a credential: as part of a
 // URL or a command, it could send the server's other secrets elsewhere.
 func (r *reader) stored(name string, asCredential bool) (string, bool, error) {
-	if err := credentials.CheckName(name); err != nil {
+	if err := credentials.CheckName(name); err != nil || r.options.Secrets == nil {
 		return "", false, err
 	}
 	owners := []string{credentials.Shared, r.caller.Principal}
