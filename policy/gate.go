@@ -98,13 +98,21 @@ func (r *rule) admits() bool { return r.effect == Allow || r.effect == Ask }
 func (r *rule) unevaluable(err error, l *layer) *Rule {
 	by := r.Rule
 	by.Reason = fmt.Sprintf("its condition could not be evaluated: %.200s", err)
-	for _, name := range r.when.vars {
-		if _, ok := l.vars[name]; !ok {
-			by.Reason += fmt.Sprintf("; vars.%s is not set: give --policy-var %[1]s=VALUE, or set it under vars in the file", name)
-			break
-		}
+	if name := r.unsetVar(l); name != "" {
+		by.Reason += fmt.Sprintf("; vars.%s is not set: give --policy-var %[1]s=VALUE, or set it under vars in the file", name)
 	}
 	return &by
+}
+
+func (r *rule) unsetVar(l *layer) string {
+	if r.when != nil {
+		for _, name := range r.when.vars {
+			if _, ok := l.vars[name]; !ok {
+				return name
+			}
+		}
+	}
+	return ""
 }
 
 // AlwaysDenied reports whether every call of a tool is denied, so that discovery can leave it out.

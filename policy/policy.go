@@ -4,7 +4,6 @@
 package policy
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -59,6 +58,7 @@ type Policy struct {
 // A layer is one file, or all of the admin's files.
 type layer struct {
 	level    Level
+	files    []string
 	fallback *rule // nil allows
 	rules    []*rule
 	vars     map[string]string
@@ -92,7 +92,7 @@ func assemble(files []*file, vars map[string]string, system bool) (*Policy, erro
 }
 
 func (l *layer) add(f *file) error {
-	l.rules = append(l.rules, f.rules...)
+	l.files, l.rules = append(l.files, f.Name), append(l.rules, f.rules...)
 	if f.fallback != nil && (l.fallback == nil || f.fallback.effect.stricter(l.fallback.effect)) {
 		l.fallback = f.fallback
 	}
@@ -180,5 +180,5 @@ const (
 
 func (e Effect) stricter(than Effect) bool {
 	order := []Effect{Allow, Ask, Deny}
-	return cmp.Less(slices.Index(order, than), slices.Index(order, e))
+	return slices.Index(order, e) > slices.Index(order, than)
 }
