@@ -46,10 +46,6 @@ type Record struct {
 	Call   int    `json:"call,omitzero"` // its number in the run, from 1
 	Server string `json:"server,omitzero"`
 	Tool   string `json:"tool,omitzero"`
-	// Args that are large, or are not JSON, are replaced by ArgsHash and ArgsBytes.
-	Args      jsontext.Value `json:"args,omitzero"`
-	ArgsHash  string         `json:"argsHash,omitzero"`
-	ArgsBytes int            `json:"argsBytes,omitzero"`
 
 	Effect     string   `json:"effect,omitzero"` // what policy said: allow, ask or deny
 	Rule       string   `json:"rule,omitzero"`
@@ -63,14 +59,12 @@ type Record struct {
 	Status     string `json:"status,omitzero"`
 	ExitCode   int    `json:"exitCode,omitzero"`
 	DurationMs int64  `json:"durationMs,omitzero"`
-}
 
-// Entry is a record as it is read back.
-type Entry struct {
-	Seq  uint64    `json:"seq"`
-	Time time.Time `json:"time"`
-	Record
-	Hash string `json:"hash"`
+	// Args that are large, or are not JSON, are replaced by their hash and size. They stay last, so
+	// that a reader cannot take one of their keys for one of the record's.
+	ArgsHash  string         `json:"argsHash,omitzero"`
+	ArgsBytes int            `json:"argsBytes,omitzero"`
+	Args      jsontext.Value `json:"args,omitzero"`
 }
 
 const (
@@ -138,8 +132,8 @@ func appendLine(line []byte, seq uint64, now time.Time, object []byte, prev hash
 
 // A frame is the parts of a line that chain it, found without decoding the record.
 type frame struct {
-	seq                      uint64
-	time, hashed, prev, hash []byte
+	seq                              uint64
+	time, fields, hashed, prev, hash []byte
 }
 
 var (
@@ -166,6 +160,7 @@ func parseFrame(line []byte) (f frame, err error) {
 		return f, errNotRecord
 	}
 	f.time, f.prev, f.hash = rest[:len(timeLayout)], prev[:hashSize], prev[hashSize+len(hashKey):][:hashSize]
+	f.fields = rest[len(timeLayout)+len(`",`):]
 	f.hashed = line[:len(line)-suffixSize+len(prevKey)+hashSize+1]
 	return f, nil
 }
