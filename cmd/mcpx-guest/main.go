@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 
+	"mcpx.dev/mcpx/isolate/confine"
 	"mcpx.dev/mcpx/isolate/guest"
 )
 
@@ -14,6 +15,9 @@ import (
 func init() { runtime.LockOSThread() }
 
 func main() {
+	if len(os.Args) == 2 && os.Args[1] == confine.Verb {
+		confine.Main()
+	}
 	serve := func(_, _ *os.File) error { return errors.New("this guest has no embedded runtime") }
 	if err := guest.Main(os.Args[1:], serve); err != nil {
 		fmt.Fprintln(os.Stderr, "mcpx-guest:", err)
