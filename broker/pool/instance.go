@@ -17,6 +17,7 @@ import (
 type instance struct {
 	definition
 	server  *config.Server
+	starter string // a principal, also where all share the instance
 	started time.Time
 	cancel  context.CancelFunc
 	ready   chan struct{} // closed once conn or err is set
@@ -68,11 +69,11 @@ func (in *instance) hasEnded() bool {
 }
 
 // start adds a spare. Its start belongs to the pool, so it outlives the caller that asked for it.
-func (p *Pool) start(def definition, server *config.Server) *instance {
+func (p *Pool) start(def definition, server *config.Server, starter string) *instance {
 	ctx, cancel := context.WithCancel(context.Background())
 	now := time.Now()
 	in := &instance{
-		definition: def, server: server, started: now, lastUsed: now, cancel: cancel, runs: map[*Run]struct{}{},
+		definition: def, server: server, starter: starter, started: now, lastUsed: now, cancel: cancel, runs: map[*Run]struct{}{},
 		ready: make(chan struct{}), gone: make(chan struct{}), turn: make(chan struct{}, 1),
 	}
 	in.expiry = time.AfterFunc(server.Pool.IdleTimeout, func() { p.expire(in) })
@@ -125,7 +126,7 @@ func (p *Pool) connect(ctx context.Context, in *instance, pause time.Duration) (
 		WithHint(`if it is only slow, raise "startTimeout" in the server's "mcpx" settings`)
 	dialCtx, cancel := context.WithTimeoutCause(ctx, limit, late)
 	defer cancel()
-	conn, err := p.dial(dialCtx, in.server, in.principal)
+	conn, err := p.dial(dialCtx, in.server, in.starter)
 	switch {
 	case err == nil:
 		return conn, nil

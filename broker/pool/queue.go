@@ -85,7 +85,7 @@ func (p *Pool) serve(w *waiter) bool {
 			p.makeRoom(w)
 			return false
 		}
-		in = p.start(w.definition, w.server)
+		in = p.start(w.definition, w.server, w.run.caller.Principal)
 	}
 	w.instance = in
 	if w.listing {

@@ -167,7 +167,7 @@ func (r *Run) await(ctx context.Context, server *config.Server, listing bool) (*
 	}
 	p := r.pool
 	p.mu.Lock()
-	p.want(w.definition, server, r.quota)
+	r.want(w.definition, server)
 	p.waiters = append(p.waiters, w)
 	p.settle()
 	p.mu.Unlock()

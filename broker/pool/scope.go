@@ -39,12 +39,19 @@ func scopeOf(server *config.Server) string {
 	switch scope := server.Pool.Scope; {
 	case scope == "" && browser.Drives(server):
 		return scopeSession
-	case scope == "", scope == scopeHost && server.Auth != nil && server.Auth.Type == "oauth":
-		return scopeGlobal // OAuth tokens belong to one principal
+	case scope == "", scope == scopeHost && mayLogIn(server):
+		return scopeGlobal
 	default:
 		return scope
 	}
 }
+
+// mayLogIn reports whether the server may be sent OAuth tokens, which belong to one principal.
+func mayLogIn(server *config.Server) bool {
+	return isRemote(server) && (server.Auth == nil || server.Auth.Type == "oauth")
+}
+
+func isRemote(server *config.Server) bool { return server.URL != "" || server.OpenAPI != "" }
 
 func isShared(scope string) bool { return scope == scopeGlobal || scope == scopeHost }
 

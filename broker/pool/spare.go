@@ -9,8 +9,9 @@ import (
 // warmth is the latest definition of a server that has a min.
 type warmth struct {
 	definition
-	server *config.Server
-	quota  int
+	server  *config.Server
+	starter string
+	quota   int
 }
 
 // Warm starts the spares that the servers' min settings ask for. It does not wait for them.
@@ -19,18 +20,18 @@ func (r *Run) Warm(servers []*config.Server) {
 		if server.Pool.Min > 0 && server.Unusable == nil {
 			def := define(server, r.caller.Principal)
 			r.pool.mu.Lock()
-			r.pool.want(def, server, r.quota)
+			r.want(def, server)
 			r.pool.settle()
 			r.pool.mu.Unlock()
 		}
 	}
 }
 
-func (p *Pool) want(def definition, server *config.Server, quota int) {
+func (r *Run) want(def definition, server *config.Server) {
 	if server.Pool.Min > 0 {
-		p.warm[def.family] = warmth{def, server, quota}
+		r.pool.warm[def.family] = warmth{def, server, r.caller.Principal, r.quota}
 	} else {
-		delete(p.warm, def.family)
+		delete(r.pool.warm, def.family)
 	}
 }
 
@@ -66,7 +67,7 @@ func (p *Pool) replenish() {
 			return other.principal == w.principal || other.file == w.file && other.key == w.key
 		})
 		for !contested && p.surplus(w) < 0 && p.full(w.family, w.server, w.quota) == nil {
-			p.start(w.definition, w.server)
+			p.start(w.definition, w.server, w.starter)
 		}
 	}
 }

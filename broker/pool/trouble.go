@@ -58,7 +58,7 @@ func (p *Pool) failed(in *instance, err error) {
 	t.failures++
 	t.last, t.until = err, time.Now()
 	// Trying a remote server again costs little, and must work as soon as its user has logged in.
-	if remote := in.server.URL != "" || in.server.OpenAPI != ""; t.failures > 1 && !remote {
+	if t.failures > 1 && !isRemote(in.server) {
 		t.until = t.until.Add(min(firstPause<<min(t.failures-2, 10), maxPause))
 	}
 }
