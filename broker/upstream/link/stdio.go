@@ -1,0 +1,139 @@
+package link
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"syscall"
+	"time"
+)
+
+// Program is a running server that speaks on its standard input and output.
+type Program struct {
+	Stdin  io.Writer
+	Stdout io.Reader
+	// Wait blocks until the program is gone, and says how it ended.
+	Wait func() error
+	// Close ends it. It may be called more than once.
+	Close func() error
+	// Stderr gives the redacted tail of its standard error. It may be nil.
+	Stderr func() string
+	PID    int // zero when it is not a process of this host
+}
+
+// lastWords is how long a program's output is still read after it has ended.
+const lastWords = time.Second
+
+type stdio struct {
+	program Program
+	direct  syscall.RawConn // nil unless Stdin is a descriptor
+	turn    chan struct{}   // full while a message is being written
+	ended   chan struct{}
+	why     error
+}
+
+// Stdio speaks to a program in lines of JSON. Lines that are not JSON-RPC are skipped.
+func Stdio(program Program, to Receiver) Link {
+	s := &stdio{program: program, turn: make(chan struct{}, 1), ended: make(chan struct{})}
+	if descriptor, ok := program.Stdin.(syscall.Conn); ok {
+		s.direct, _ = descriptor.SyscallConn()
+	}
+	drained := make(chan struct{})
+	go func() {
+		readLines(program.Stdout, to)
+		close(drained)
+		_ = program.Close() // one that has closed its output can answer nothing
+	}()
+	go func() {
+		s.why = program.Wait()
+		select {
+		case <-drained:
+		case <-time.After(lastWords):
+		}
+		to.Ended(s.why)
+		close(s.ended)
+	}()
+	return s
+}
+
+func readLines(from io.Reader, to Receiver) {
+	lines, line := bufio.NewReaderSize(from, piece), frame{limit: to.Limit}
+	for {
+		text, err := lines.ReadSlice('\n')
+		_, _ = line.Write(text)
+		if errors.Is(err, bufio.ErrBufferFull) {
+			continue
+		}
+		if msg := line.message(); msg != nil {
+			to.Receive(msg, 0)
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+func (s *stdio) Send(ctx context.Context, msg *Outgoing) error {
+	select {
+	case s.turn <- struct{}{}:
+	case <-ctx.Done():
+		return &Unsent{context.Cause(ctx)}
+	}
+	line := oneLine(msg.JSON)
+	written, err := s.writeWithoutWaiting(line)
+	if err != nil {
+		<-s.turn
+		_ = s.Close()
+		return &Unsent{s.why}
+	}
+	if written == len(line) {
+		<-s.turn
+		return nil
+	}
+	// The line is finished even if its caller gives up, or the next would be joined to half of it.
+	go func() {
+		_, err := s.program.Stdin.Write(line[written:])
+		<-s.turn
+		if err != nil {
+			_ = s.Close()
+		}
+	}()
+	return nil
+}
+
+// oneLine turns line breaks, which in JSON can only be space between tokens, into spaces.
+func oneLine(text []byte) []byte {
+	for _, lineBreak := range []byte("\n\r") {
+		for rest := text; ; {
+			at := bytes.IndexByte(rest, lineBreak)
+			if at < 0 {
+				break
+			}
+			rest[at], rest = ' ', rest[at+1:]
+		}
+	}
+	return append(text, '\n')
+}
+
+// writeWithoutWaiting writes what the pipe has room for, which saves most calls a goroutine.
+func (s *stdio) writeWithoutWaiting(line []byte) (written int, err error) {
+	if s.direct == nil {
+		return 0, nil
+	}
+	closed := s.direct.Write(func(fd uintptr) bool {
+		written, err = syscall.Write(int(fd), line)
+		return true
+	})
+	if errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EINTR) {
+		return 0, nil
+	}
+	return written, errors.Join(closed, err)
+}
+
+func (s *stdio) Close() error {
+	err := s.program.Close()
+	<-s.ended
+	return err
+}

@@ -1,0 +1,111 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/limits"
+)
+
+// Bounds on one list, whose cursors may never end.
+const (
+	maxPages    = 10_000
+	maxListSize = 64 * limits.MiB
+)
+
+func (c *conn) List(ctx context.Context) (*api.Listing, error) {
+	hello := c.session.Load().sdk.InitializeResult()
+	offers := hello.Capabilities
+	if offers == nil {
+		offers = &mcp.ServerCapabilities{}
+	}
+	listing := &api.Listing{Instructions: hello.Instructions, Tools: []api.Tool{}}
+	var err error
+	// Some servers declare nothing, and have tools all the same.
+	if offers.Tools != nil || offers.Resources == nil && offers.Prompts == nil {
+		if listing.Tools, err = c.tools(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, list := range []struct {
+		offered        bool
+		method, member string
+		into           *[]json.RawMessage
+	}{
+		{offers.Resources != nil, "resources/list", "resources", &listing.Resources},
+		{offers.Resources != nil, "resources/templates/list", "resourceTemplates", &listing.Templates},
+		{offers.Prompts != nil, "prompts/list", "prompts", &listing.Prompts},
+	} {
+		if list.offered {
+			// A server that refuses one of these still has its tools.
+			if *list.into, err = c.pages(ctx, list.method, list.member); err != nil && classify(err).Outcome != Answered {
+				return nil, err
+			}
+		}
+	}
+	return listing, nil
+}
+
+func (c *conn) tools(ctx context.Context) ([]api.Tool, error) {
+	entries, err := c.pages(ctx, "tools/list", "tools")
+	if err != nil && classify(err).Code != jsonrpc.CodeMethodNotFound {
+		return nil, err
+	}
+	tools := make([]api.Tool, 0, len(entries))
+	mirrors := map[string][]mirror{}
+	seen := map[string]bool{}
+	for _, entry := range entries {
+		var tool api.Tool
+		_ = json.Unmarshal(entry, &tool) // a member of the wrong type costs the tool only that member
+		if tool.Name == "" || seen[tool.Name] {
+			continue
+		}
+		if c.session.Load().mirrorsArguments() {
+			found, valid := mirrorsOf(tool.InputSchema)
+			if !valid {
+				continue // the protocol has clients leave such a tool out
+			}
+			mirrors[tool.Name] = found
+		}
+		seen[tool.Name] = true
+		tools = append(tools, tool)
+	}
+	c.mirrors.Store(&mirrors)
+	return tools, nil
+}
+
+// pages reads a list to its end, or to the first cursor that comes again.
+func (c *conn) pages(ctx context.Context, method, member string) (all []json.RawMessage, err error) {
+	r := &request{Request: Request{Method: method}}
+	seen := map[string]bool{"": true}
+	var previous json.RawMessage
+	for size := 0; len(seen) <= maxPages && size <= maxListSize; {
+		result, err := c.exchange(ctx, r)
+		if err != nil {
+			return all, fmt.Errorf("%s: %w", method, err)
+		}
+		var page map[string]json.RawMessage
+		var entries []json.RawMessage
+		if json.Unmarshal(result, &page) != nil || page[member] != nil && json.Unmarshal(page[member], &entries) != nil {
+			return all, &Error{Outcome: Answered, Err: fmt.Errorf("%s: its %q is not a list", method, member)}
+		}
+		if !bytes.Equal(page[member], previous) { // a server that ignores cursors repeats its page
+			all = append(all, entries...)
+		}
+		previous = page[member]
+		cursor := string(page["nextCursor"])
+		if seen[cursor] || cursor == "null" || cursor == `""` {
+			return all, nil
+		}
+		seen[cursor], size = true, size+len(result)
+		r.extra = []byte(`"cursor":` + cursor + ",")
+	}
+	return nil, &Error{Outcome: Answered, Err: errors.New(method + ": its pages do not end")}
+}

@@ -1,0 +1,108 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"mcpx.dev/mcpx/broker/upstream/link"
+)
+
+// mirror is an argument that a tool's schema asks to have repeated in a header, for gateways to route by.
+type mirror struct {
+	path   []string
+	header string
+}
+
+const mirrorKeyword = "x-mcp-header"
+
+func (s *session) mirrorsArguments() bool {
+	return s.Transport == transportHTTP && s.Protocol >= link.Stateless
+}
+
+// mirrorsOf reads a schema's annotations, and says whether they all keep the protocol's rules.
+func mirrorsOf(schema json.RawMessage) (mirrors []mirror, valid bool) {
+	var root any
+	if !bytes.Contains(schema, []byte(mirrorKeyword)) || json.Unmarshal(schema, &root) != nil {
+		return nil, true
+	}
+	valid = true
+	// path is nil where no chain of properties leads.
+	var walk func(node any, path []string)
+	walk = func(node any, path []string) {
+		list, _ := node.([]any)
+		for _, item := range list {
+			walk(item, nil)
+		}
+		object, _ := node.(map[string]any)
+		for keyword, value := range object {
+			switch keyword {
+			case mirrorKeyword:
+				name, _ := value.(string)
+				kind, _ := object["type"].(string)
+				valid = valid && len(path) > 0 && httpguts.ValidHeaderFieldName(name) &&
+					slices.Contains([]string{"string", "integer", "boolean"}, kind) &&
+					!slices.ContainsFunc(mirrors, func(m mirror) bool { return strings.EqualFold(m.header, name) })
+				mirrors = append(mirrors, mirror{path, name})
+			case "properties":
+				properties, _ := value.(map[string]any)
+				for name, property := range properties {
+					if path == nil {
+						walk(property, nil)
+					} else {
+						walk(property, append(slices.Clip(path), name))
+					}
+				}
+			case "default", "const", "enum", "examples":
+			default:
+				walk(value, nil)
+			}
+		}
+	}
+	walk(root, []string{})
+	return mirrors, valid
+}
+
+// mirrored gives a call's headers. If the tools cannot be listed it has none, and the server decides.
+func (c *conn) mirrored(ctx context.Context, req Request) http.Header {
+	known := c.mirrors.Load()
+	if known == nil {
+		_, _ = c.tools(ctx)
+		if known = c.mirrors.Load(); known == nil {
+			return nil
+		}
+	}
+	header := http.Header{}
+	for _, m := range (*known)[req.Name] {
+		if text, ok := argumentText(req.Args, m.path); ok {
+			header.Set("Mcp-Param-"+m.header, link.HeaderValue(text))
+		}
+	}
+	return header
+}
+
+func argumentText(args json.RawMessage, path []string) (string, bool) {
+	for _, name := range path {
+		var object map[string]json.RawMessage
+		_ = json.Unmarshal(args, &object)
+		args = object[name]
+	}
+	var value any
+	_ = json.Unmarshal(args, &value)
+	switch value := value.(type) {
+	case string:
+		return value, true
+	case bool:
+		return strconv.FormatBool(value), true
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64), value == math.Trunc(value) && math.Abs(value) < 1<<53
+	}
+	return "", false
+}

@@ -1,0 +1,120 @@
+// Package process runs a server's programs on the host: confined, each with a temporary
+// directory of its own, and never outliving the broker.
+package process
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"mcpx.dev/mcpx/isolate/confine"
+)
+
+// Supervisor starts programs.
+type Supervisor struct {
+	guest string
+	// temps is short and outside the state directory: browsers put sockets in it, and servers must reach it.
+	temps string
+
+	mu       sync.Mutex
+	paths    confine.Paths
+	confined map[*Process]struct{}
+}
+
+// NewSupervisor takes the path of mcpx-guest. It removes what a broker that lost power left behind.
+func NewSupervisor(guest string) *Supervisor {
+	s := &Supervisor{
+		guest:    guest,
+		temps:    filepath.Join(os.TempDir(), fmt.Sprintf("mcpx-tmp-%d", os.Geteuid())),
+		confined: map[*Process]struct{}{},
+	}
+	go s.sweep()
+	return s
+}
+
+// Protect adds to the paths that confined programs are kept from, those already running included.
+func (s *Supervisor) Protect(paths confine.Paths) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.paths.AbstractSockets = s.paths.AbstractSockets || paths.AbstractSockets
+	added := confine.Paths{Hidden: addNew(&s.paths.Hidden, paths.Hidden), ReadOnly: addNew(&s.paths.ReadOnly, paths.ReadOnly)}
+	if added.Hidden == nil && added.ReadOnly == nil {
+		return
+	}
+	for p := range s.confined {
+		if p.order(added) != nil {
+			_ = p.warden.Process.Kill()
+		}
+	}
+}
+
+func addNew(known *[]string, paths []string) (added []string) {
+	for _, path := range paths {
+		if filepath.IsAbs(path) && !slices.Contains(*known, path) {
+			*known, added = append(*known, path), append(added, path)
+		}
+	}
+	return added
+}
+
+// makeTemp makes a directory, and locks it so that no other broker sweeps it.
+func (s *Supervisor) makeTemp() (*os.File, error) {
+	_ = os.Mkdir(s.temps, 0o700)
+	if err := s.checkTemps(); err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(s.temps, "")
+	if err != nil {
+		return nil, err
+	}
+	return lock(dir)
+}
+
+func (s *Supervisor) checkTemps() error {
+	info, err := os.Lstat(s.temps)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() || info.Mode().Perm() != 0o700 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return fmt.Errorf("%s is not a directory of this user's alone; remove it, or set TMPDIR", s.temps)
+	}
+	return nil
+}
+
+func lock(dir string) (*os.File, error) {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (s *Supervisor) sweep() {
+	if s.checkTemps() != nil {
+		return
+	}
+	entries, _ := os.ReadDir(s.temps)
+	for _, entry := range entries {
+		// One that is new and empty may be about to be locked.
+		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < time.Minute && isEmpty(filepath.Join(s.temps, entry.Name())) {
+			continue
+		}
+		if dir, err := lock(filepath.Join(s.temps, entry.Name())); err == nil {
+			_ = confine.RemoveTemp(dir.Name())
+			dir.Close()
+		}
+	}
+}
+
+func isEmpty(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	return len(entries) == 0
+}
