@@ -2,13 +2,13 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"runtime"
 
 	"mcpx.dev/mcpx/isolate/confine"
 	"mcpx.dev/mcpx/isolate/guest"
+	"mcpx.dev/mcpx/isolate/guest/embedded"
 )
 
 // The parent-death signal and the capability bounding set belong to a thread, so main stays on the first.
@@ -18,8 +18,7 @@ func main() {
 	if len(os.Args) == 2 && os.Args[1] == confine.Verb {
 		confine.Main()
 	}
-	serve := func(_, _ *os.File) error { return errors.New("this guest has no embedded runtime") }
-	if err := guest.Main(os.Args[1:], serve); err != nil {
+	if err := guest.Main(os.Args[1:], embedded.Serve); err != nil {
 		fmt.Fprintln(os.Stderr, "mcpx-guest:", err)
 		os.Exit(1)
 	}

@@ -32,6 +32,8 @@ export declare class ToolError extends Error {
   tool: string;
   kind: "tool" | "denied" | "limit" | "unavailable" | "cancelled" | "script";
   raw?: RawResult;
+  /** What to do about it. */
+  hint?: string;
 }
 
 export declare function call(tool: string, args?: object): Promise<any>;

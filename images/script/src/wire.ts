@@ -54,7 +54,7 @@ export type Request =
 
 export interface Reply {
   /** With an error, the body is the server's result, if it gave one. */
-  error?: { kind: string; message: string; server?: string; tool?: string };
+  error?: { kind: string; message: string; server?: string; tool?: string; hint?: string };
   /** The body may hold an integer that a double cannot. */
   big?: boolean;
 }
