@@ -2,9 +2,11 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Kind sorts failures by what a caller can do about them.
@@ -42,6 +44,8 @@ type Failure struct {
 	File    string `json:"file,omitempty"`
 	Line    int    `json:"line"`
 	Hint    string `json:"hint,omitempty"`
+	// Missing are the paths at which a script's imports may be. Nothing ran; send it again with those files.
+	Missing []string `json:"missing,omitempty"`
 }
 
 // Failf makes a Failure.
@@ -56,6 +60,18 @@ func (f *Failure) WithHint(format string, args ...any) *Failure {
 }
 
 func (f *Failure) Error() string { return f.Message }
+
+// Text gives the place, the message and, on a line of its own, the hint.
+func (f *Failure) Text() string {
+	text := f.Message
+	if f.Line > 0 && (f.File == "" || !strings.Contains(text, f.File+":")) {
+		text = fmt.Sprintf("%s:%d: %s", cmp.Or(f.File, "line"), f.Line, text)
+	}
+	if f.Hint != "" {
+		text += "\nhint: " + f.Hint
+	}
+	return text
+}
 
 // ExitCode is what a command that fails so exits with.
 func (f *Failure) ExitCode() int {

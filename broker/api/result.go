@@ -1,6 +1,10 @@
 package api
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+)
 
 // Result is all that is known of a finished run. A script cannot forge Calls or Usage.
 type Result struct {
@@ -45,10 +49,19 @@ func (r *Result) Fail(f *Failure) *Result {
 	return r
 }
 
+// Line gives a script's value as a line of text: a string as it is, anything else as JSON.
+func Line(value json.RawMessage) string {
+	text := string(value)
+	if strings.HasPrefix(text, `"`) {
+		_ = json.Unmarshal(value, &text) // it has been checked
+	}
+	return strings.TrimSuffix(text, "\n") + "\n"
+}
+
 // Log is one line of a script's log.
 type Log struct {
-	Level   string          `json:"level"`
-	Message string          `json:"message"`
+	Level   string          `json:"level,omitempty"`
+	Message string          `json:"message,omitempty"`
 	Attrs   json.RawMessage `json:"attrs,omitempty"`
 }
 
@@ -58,6 +71,28 @@ type Receipt struct {
 	Tool       string     `json:"tool"`
 	Status     CallStatus `json:"status"`
 	DurationMs int64      `json:"durationMs"`
+}
+
+// SummarizeCalls lists receipts on one line, folding repeats, so that a retry can skip what has been done.
+func SummarizeCalls(receipts []Receipt) string {
+	const most = 20
+	var order []string
+	counts := map[string]int{}
+	for _, receipt := range receipts {
+		entry := fmt.Sprintf("%s %s", strings.TrimPrefix(receipt.Server+"."+receipt.Tool, "."), receipt.Status)
+		if counts[entry]++; counts[entry] == 1 {
+			order = append(order, entry)
+		}
+	}
+	for i, entry := range order {
+		if counts[entry] > 1 {
+			order[i] = fmt.Sprintf("%s (%d times)", entry, counts[entry])
+		}
+	}
+	if len(order) > most {
+		order = append(order[:most], fmt.Sprintf("and %d more", len(order)-most))
+	}
+	return strings.Join(order, ", ")
 }
 
 // CallStatus says how far a call got.
@@ -98,6 +133,7 @@ const (
 const (
 	FrameStarting FrameType = "starting" // Text names a server that a call is waiting for; empty when it no longer is
 	FrameProgress FrameType = "progress" // Progress
+	FrameNotice   FrameType = "notice"   // Text; the Result has it too
 	// Each of these has an Inquiry, and waits for AnswerInquiry.
 	FrameApproval FrameType = "approval" // an Approval, and an Answer
 	FrameElicit   FrameType = "elicit"   // MCP's params and result

@@ -20,8 +20,10 @@ type ExecRequest struct {
 	// Name is the script's file name, for errors and relative imports.
 	Name string `json:"name,omitempty"`
 	// Files are what the script imports, by path from its directory.
-	Files   map[string]string `json:"files,omitempty"`
-	Options Options           `json:"options,omitzero"`
+	Files map[string]string `json:"files,omitempty"`
+	// Absent are the paths in a Failure's Missing that turned out not to be files.
+	Absent  []string `json:"absent,omitempty"`
+	Options Options  `json:"options,omitzero"`
 }
 
 // ToolCall names a tool and its arguments. Without a server, Tool is "ns.tool".

@@ -1,0 +1,118 @@
+package call
+
+import (
+	"context"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/catalog"
+	"mcpx.dev/mcpx/broker/config"
+	"mcpx.dev/mcpx/policy"
+)
+
+// Snapshot is who is calling and under what rules. It stays the same for the whole of a request.
+type Snapshot struct {
+	Caller api.Caller
+	Origin api.Origin
+	Config *config.Config
+	Policy *policy.Policy
+}
+
+// Loader makes each request's Snapshot.
+type Loader struct {
+	Configs  *config.Loader
+	Policies *policy.Loader
+	// Loaded is told of each snapshot before anything uses it.
+	Loaded func(*Snapshot) error
+}
+
+// Load reads the config and policy in force. script is the source whose mcpx:allow lines apply, if any.
+func (l *Loader) Load(caller api.Caller, origin api.Origin, narrowing api.Narrowing, script string) (*Snapshot, error) {
+	request := policy.Request{Dir: origin.Dir, Allow: narrowing.Allow, Script: script, Vars: narrowing.PolicyVars}
+	if home, _ := origin.Lookup("HOME"); home != "" {
+		request.UserDir = filepath.Join(home, ".config", "mcpx")
+	}
+	for _, file := range narrowing.Policies {
+		request.Files = append(request.Files, policy.File{Name: file.Name, Text: file.Data})
+	}
+	snapshot := &Snapshot{Caller: caller, Origin: origin}
+	var err error
+	if snapshot.Policy, err = l.Policies.Load(request); err != nil {
+		return nil, api.AsFailure(err, api.KindUsage)
+	}
+	if snapshot.Config, err = l.Configs.Load(origin, caller); err != nil {
+		return nil, err
+	}
+	if err := l.Loaded(snapshot); err != nil {
+		return nil, err
+	}
+	if len(narrowing.NS) > 0 {
+		if snapshot.Config, err = onlyNamespaces(*snapshot.Config, narrowing.NS); err != nil {
+			return nil, err
+		}
+	}
+	if snapshot.Policy.RequireConfine {
+		snapshot.Config = onlyConfined(*snapshot.Config)
+	}
+	return snapshot, nil
+}
+
+func onlyNamespaces(narrowed config.Config, names []string) (*config.Config, error) {
+	kept := map[*config.Server]bool{}
+	for _, name := range names {
+		server, err := (&catalog.View{Config: &narrowed}).Server(strings.TrimSpace(name))
+		if err != nil && name != "http" {
+			failure := api.AsFailure(err, api.KindUsage)
+			failure.Kind = api.KindUsage
+			return nil, failure
+		}
+		kept[server] = true
+	}
+	narrowed.Servers = slices.DeleteFunc(slices.Clone(narrowed.Servers), func(server *config.Server) bool { return !kept[server] })
+	if !slices.Contains(names, "http") {
+		narrowed.Fetch = nil
+	}
+	return &narrowed, nil
+}
+
+// onlyConfined makes unconfined servers unusable, so that not even a listing starts one.
+func onlyConfined(narrowed config.Config) *config.Config {
+	narrowed.Servers = slices.Clone(narrowed.Servers)
+	for i, server := range narrowed.Servers {
+		if !server.Confine && (server.Command != "" || server.Program != "") {
+			refused := *server
+			refused.Unusable = api.Failf(api.KindDenied, `server %s has "confine": false, which policy's requireConfine forbids`, server.Key).
+				WithHint("remove that setting from %s", server.File)
+			narrowed.Servers[i] = &refused
+		}
+	}
+	return &narrowed
+}
+
+// View is the catalog as a snapshot's caller may see it.
+func (p *Path) View(s *Snapshot) *catalog.View {
+	view := &catalog.View{Cache: p.Catalog, Principal: s.Caller.Principal, Config: s.Config}
+	view.List = func(ctx context.Context, server *config.Server) (*api.Listing, error) {
+		listing, err := p.Pool.List(ctx, server, s.Caller.Principal)
+		if err != nil {
+			failure := api.AsFailure(err, api.KindTool)
+			failure.Message, failure.Hint = s.Config.Redactor.String(failure.Message), s.Config.Redactor.String(failure.Hint)
+			return nil, failure
+		}
+		// Definitions come from a server too, and are cached on disk.
+		text, err := json.Marshal(listing)
+		if redacted := s.Config.Redactor.JSON(text); err == nil && string(redacted) != string(text) {
+			listing = &api.Listing{}
+			err = json.Unmarshal(redacted, listing)
+		}
+		return listing, err
+	}
+	if s.Policy.Restricts() {
+		view.VisibleKey = s.Policy.Hash
+		view.Visible = func(server *config.Server, tool *api.Tool) bool { return !s.Policy.AlwaysDenied(Subject(server, tool)) }
+	}
+	return view
+}

@@ -1,0 +1,113 @@
+package call
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/catalog"
+	"mcpx.dev/mcpx/broker/config"
+	"mcpx.dev/mcpx/broker/upstream"
+	"mcpx.dev/mcpx/broker/upstream/fetch"
+	"mcpx.dev/mcpx/limits"
+	"mcpx.dev/mcpx/policy"
+	"mcpx.dev/mcpx/policy/lock"
+)
+
+// target is what a request turns out to mean.
+type target struct {
+	subject policy.Tool
+	judged  json.RawMessage // the arguments as policy and the audit log see them
+
+	server  *config.Server
+	tool    *catalog.Tool
+	fetched *fetch.Request
+}
+
+func (c *call) resolve(ctx context.Context) (err error) {
+	switch c.Kind {
+	case Tool:
+		defer c.hooks.Waiting(c.Namespace)()
+		if c.server, c.tool, err = c.View.Resolve(ctx, c.Namespace, c.Name); err == nil {
+			c.subject, c.judged = Subject(c.server, c.tool.Tool), c.Args
+		}
+	case Resource:
+		err = c.resolveBuiltin(upstream.ReadResource, map[string]any{"uri": c.Name})
+	case Prompt:
+		err = c.resolveBuiltin(upstream.GetPrompt, map[string]any{"name": c.Name, "arguments": c.Args})
+	case Fetch:
+		c.subject = builtin("http", "fetch")
+		if !c.Unread {
+			if c.fetched, err = fetch.Parse(c.Config.Fetch, c.Args); err == nil {
+				c.judged, err = c.fetched.JSON()
+			}
+		}
+	}
+	if c.subject.Server != "" {
+		c.record.Server, c.record.Tool = c.subject.Server, c.subject.Name
+	}
+	return err
+}
+
+func (c *call) resolveBuiltin(method string, params map[string]any) (err error) {
+	if c.server, err = c.View.Server(c.Namespace); err != nil {
+		return err
+	}
+	c.subject = builtin(c.server.Key, method)
+	c.subject.Annotations = json.RawMessage(`{"readOnlyHint":true}`)
+	if c.judged, err = json.Marshal(params); err != nil {
+		return api.Failf(api.KindTool, "the arguments are not JSON")
+	}
+	return nil
+}
+
+// Subject is a server's tool as policy sees it.
+func Subject(server *config.Server, tool *api.Tool) policy.Tool {
+	return policy.Tool{Server: server.Key, Definition: lock.Definition(*tool)}
+}
+
+func builtin(server, name string) policy.Tool {
+	return policy.Tool{Server: server, Definition: lock.Definition{Name: name}, Builtin: true}
+}
+
+// deliver leases an instance and sends the call. Every error is an *upstream.Error.
+func (c *call) deliver(ctx context.Context) (json.RawMessage, error) {
+	limit := c.Budget[limits.Message]
+	if c.Kind == Fetch {
+		return c.fetched.Do(ctx, c.path.HTTP, c.Caller.Principal, limit)
+	}
+	request := upstream.Request{Method: c.subject.Name, Name: c.Name, Args: c.Args, MaxResult: limit, Caller: c.listener()}
+	if c.Kind == Tool {
+		request.Method, request.Name = upstream.CallTool, c.subject.Name
+	}
+	defer c.hooks.Waiting(c.server.Namespace)()
+	return c.pool.Call(ctx, c.server, request)
+}
+
+// listener passes what a server says during a call to the run's caller, redacted.
+func (c *call) listener() upstream.Listener {
+	redactor := c.Config.Redactor
+	listener := upstream.Listener{ID: c.ID, Notice: c.notice}
+	if c.hooks.Progress != nil {
+		listener.Progress = func(progress, total float64, message string) {
+			c.hooks.Progress(api.Progress{Server: c.server.Key, Progress: progress, Total: total, Message: redactor.String(message)})
+		}
+	}
+	relay := func(inquire Inquire) func(context.Context, json.RawMessage) (json.RawMessage, error) {
+		if inquire == nil {
+			return nil
+		}
+		return func(ctx context.Context, params json.RawMessage) (json.RawMessage, error) {
+			return inquire(ctx, c.server.Key, redactor.JSON(params))
+		}
+	}
+	listener.Elicit, listener.Sample = relay(c.hooks.Elicit), relay(c.hooks.Sample)
+	return listener
+}
+
+func (c *call) noticeUnknownKeys() {
+	if unknown := c.decision.UnknownKeys; len(unknown) > 0 && c.tool != nil {
+		c.notice(fmt.Sprintf("%s has no argument %q; its signature is %s", &c.subject, clip(unknown[0]), c.tool.Signature()))
+	}
+}
