@@ -1,0 +1,149 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/audit"
+	"mcpx.dev/mcpx/broker/call"
+	"mcpx.dev/mcpx/broker/compile"
+	"mcpx.dev/mcpx/images"
+	"mcpx.dev/mcpx/isolate"
+	"mcpx.dev/mcpx/isolate/wire"
+	"mcpx.dev/mcpx/limits"
+)
+
+const (
+	// How long an engine may take to open, or to start a container.
+	startPatience = 2 * time.Minute
+	// How far a container's own deadline lies beyond its run's timeout, which stands still during approvals.
+	approvalAllowance = time.Hour
+)
+
+// Exec runs a script in a container of its own.
+func (rn *Runner) Exec(ctx context.Context, client Client, request api.ExecRequest) (*api.Result, error) {
+	p, err := rn.plan(client, request.Options, request.Source)
+	if err != nil {
+		return nil, err
+	}
+	root, err := rn.chooseContainer(p, request.Name)
+	if err != nil {
+		return nil, err
+	}
+	p.start.Script = audit.Hash([]byte(request.Source))
+	// Where containers are not kept warm, one starts while the script compiles.
+	backend, unavailable := rn.Containers.Backend(ctx, p.start.Backend)
+	if unavailable == nil && rn.Containers.Spares == 0 {
+		backend.Prepare(root)
+	}
+	program, invalid := rn.compile(ctx, p, request)
+	if missing, ok := errors.AsType[*compile.MissingFiles](invalid); ok && request.Name != "" {
+		refusal := api.AsFailure(missing, api.KindSyntax)
+		refusal.Missing = missing.Paths
+		return nil, refusal
+	}
+	return rn.carryOut(ctx, p, func(r *run) error {
+		if err := cmp.Or(invalid, unavailable); err != nil {
+			return err
+		}
+		starting, cancel := context.WithTimeoutCause(r.ctx, startPatience, errors.New("the backend made no container in time"))
+		container, err := backend.Start(starting, root)
+		if cancel(); err != nil {
+			return err
+		}
+		return r.execute(container, program)
+	})
+}
+
+// chooseContainer settles the backend and the runtime, as far as policy allows them.
+func (rn *Runner) chooseContainer(p *plan, scriptName string) (root *isolate.Root, err error) {
+	if p.start.Backend, err = rn.Containers.choose(p.options.Isolate, p.snapshot.Config.Isolate); err != nil {
+		return nil, err
+	}
+	if p.start.Runtime = cmp.Or(p.options.Runtime, images.Embedded); p.options.Runtime == "" && strings.HasSuffix(scriptName, ".py") {
+		p.start.Runtime = "python"
+	}
+	if err := cmp.Or(p.snapshot.Policy.CheckBackend(p.start.Backend), p.snapshot.Policy.CheckRuntime(p.start.Runtime)); err != nil {
+		return nil, api.AsFailure(err, api.KindDenied)
+	}
+	path, _ := p.Origin.Lookup("PATH")
+	if root, err = images.Root(images.Request{Runtime: p.start.Runtime, Path: path}); err != nil {
+		if _, absent := errors.AsType[*isolate.Unavailable](err); !absent {
+			err = api.AsFailure(err, api.KindUsage)
+		}
+	}
+	return root, err
+}
+
+func (rn *Runner) compile(ctx context.Context, p *plan, request api.ExecRequest) (*compile.Program, error) {
+	size := len(request.Source)
+	for name, text := range request.Files {
+		size += len(name) + len(text)
+	}
+	for _, name := range request.Absent {
+		size += len(name)
+	}
+	if limit := p.budget[limits.Source]; int64(size) > limit {
+		return nil, &limits.Exceeded{Key: limits.Source, Amount: limit}
+	}
+	return rn.Compiler.Compile(ctx, p.Caller.Principal, compile.Request{
+		Name: request.Name, Source: request.Source, Files: request.Files, Absent: request.Absent,
+		Export: p.options.Export, Modules: p.start.Runtime != images.Embedded,
+	})
+}
+
+// execute gives a container its script, serves it, and destroys it.
+func (r *run) execute(container isolate.Container, program *compile.Program) error {
+	defer container.Destroy()
+	err := container.Enforce(isolate.Limits{
+		CPU: time.Duration(r.budget[limits.CPU]), Memory: r.budget[limits.Memory],
+		Deadline: time.Duration(r.budget[limits.Timeout]) + approvalAllowance,
+	})
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(r.ctx, func() { container.Destroy() })()
+	r.clock.resume()
+
+	c := newChannel(r, container)
+	c.write(wire.Frame{Type: wire.Run, Head: r.scriptHead(), Body: []byte(program.Code)})
+	ending, err := c.serve()
+	exit := container.Destroy()
+	r.result.Usage.CPUMs, r.result.Usage.MemoryBytes = exit.CPU.Milliseconds(), exit.Memory
+
+	_, metered := errors.AsType[*limits.Exceeded](exit.Cause)
+	switch {
+	case metered:
+		return exit.Cause
+	case errors.Is(err, errHungUp) && exit.Cause != nil:
+		return api.AsFailure(exit.Cause, api.KindScript)
+	case err != nil:
+		return err
+	case ending.Error != nil:
+		return c.explain(ending.Error, program)
+	case ending.Exit != 0:
+		return exitStatus(ending.Exit)
+	}
+	return nil
+}
+
+// scriptHead is all that a script is told.
+func (r *run) scriptHead() []byte {
+	given := struct {
+		Args        []string          `json:"args"`
+		Env         map[string]string `json:"env"`
+		Namespaces  []string          `json:"namespaces"`
+		Concurrency int64             `json:"concurrency"`
+	}{Args: r.options.Args, Env: r.options.Env, Concurrency: r.budget[limits.Concurrency]}
+	for _, server := range r.snapshot.Config.Servers {
+		given.Namespaces = append(given.Namespaces, server.Namespace)
+	}
+	head, _ := json.Marshal(given, call.Lenient) // strings always encode
+	return head
+}
