@@ -1,0 +1,107 @@
+// Package broker assembles a broker from its parts. The path of a call is in broker/call/call.go.
+package broker
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/approval"
+	"mcpx.dev/mcpx/broker/artifact"
+	"mcpx.dev/mcpx/broker/audit"
+	"mcpx.dev/mcpx/broker/call"
+	"mcpx.dev/mcpx/broker/catalog"
+	"mcpx.dev/mcpx/broker/compile"
+	"mcpx.dev/mcpx/broker/config"
+	"mcpx.dev/mcpx/broker/daemon"
+	httpdoor "mcpx.dev/mcpx/broker/door/http"
+	"mcpx.dev/mcpx/broker/home"
+	"mcpx.dev/mcpx/broker/pool"
+	"mcpx.dev/mcpx/broker/run"
+	"mcpx.dev/mcpx/broker/session"
+	"mcpx.dev/mcpx/broker/upstream/outbound"
+	"mcpx.dev/mcpx/credentials"
+	"mcpx.dev/mcpx/credentials/keyring"
+	"mcpx.dev/mcpx/isolate"
+	"mcpx.dev/mcpx/isolate/warm"
+	"mcpx.dev/mcpx/policy"
+)
+
+// Options are what a broker is made from.
+type Options struct {
+	daemon.Options
+	Backends       map[string]isolate.Open
+	DefaultBackend string
+}
+
+// Broker is a daemon.Service.
+type Broker struct{ *httpdoor.Door }
+
+// New assembles a broker. It starts no server and no container.
+func New(options Options, life *daemon.Life) (*Broker, error) {
+	place := options.Home
+	self, err := home.Program("mcpxd")
+	if err != nil {
+		return nil, err
+	}
+	guest, err := home.Program("mcpx-guest")
+	if err != nil {
+		return nil, err
+	}
+	containers := &run.Containers{Backends: options.Backends, Default: options.DefaultBackend, Guest: guest, Dir: filepath.Join(place.Run, "backends"), Spares: warm.Spares}
+	openAudit := audit.Open
+	if options.Private != "" {
+		containers.Dir, containers.Spares, openAudit = filepath.Join(options.Private, "backends"), 0, audit.OpenSolo
+	}
+	log, err := openAudit(filepath.Join(place.State, "audit"))
+	if err != nil {
+		return nil, api.AsFailure(err, api.KindUnavailable)
+	}
+
+	secrets := credentials.Open(place.State, keyring.OfSession())
+	configs := config.NewLoader(config.Options{StateDir: place.State, Secrets: secrets})
+	path := &call.Path{
+		Catalog:   catalog.NewCache(place.Cache),
+		Approvals: &approval.Desk{},
+		Audit:     log,
+		Sessions:  session.NewStore(filepath.Join(place.State, "sessions")),
+		HTTP:      &outbound.Clients{Secrets: secrets, Redactor: configs.Redactor},
+	}
+	upstreams := newUpstreams(place, guest, configs, path)
+	path.Pool = pool.New(upstreams.dial)
+	runner := &run.Runner{
+		Loader:     &call.Loader{Configs: configs, Policies: &policy.Loader{AdminDir: policy.AdminDir}, Loaded: upstreams.protect},
+		Path:       path,
+		Compiler:   compile.New(self, "compile"),
+		Containers: containers,
+		Artifacts:  artifact.NewStore(filepath.Join(place.State, "artifacts")),
+	}
+	b := &Broker{&httpdoor.Door{Path: path, Runner: runner, Configs: configs, Secrets: secrets, Life: life, Home: place, DefaultOrigin: options.Origin}}
+	go b.sweep(life.Context())
+	return b, nil
+}
+
+// sweep removes what has expired, now and every hour.
+func (b *Broker) sweep(ctx context.Context) {
+	for ctx.Err() == nil {
+		b.Sessions.Sweep()
+		b.Runner.Artifacts.Sweep()
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Hour):
+		}
+	}
+}
+
+// Idle reports whether no caller holds a server.
+func (b *Broker) Idle() bool { return b.Pool.Idle() }
+
+// Close ends every server, container and helper.
+func (b *Broker) Close() {
+	b.Runner.Compiler.Close()
+	b.Runner.Containers.Close()
+	b.Pool.Close()
+	b.HTTP.Close()
+	_ = b.Audit.Close() // its records were written; only their sync can fail here
+}
