@@ -1,0 +1,66 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/client"
+)
+
+func init() {
+	var batch api.BatchRequest
+	callCmd := &cobra.Command{
+		Use:     "call NS.TOOL [JSON]",
+		Short:   "Call one tool; - reads its arguments from standard input",
+		Example: `  mcpx call files.read_text_file '{"path": "README.md"}'`,
+		Args:    cobra.RangeArgs(1, 2),
+		RunE: asRun(func(r *runner, args []string) (*api.Result, error) {
+			request := api.CallRequest{ToolCall: api.ToolCall{Tool: args[0]}, Options: r.options}
+			if err := r.jsonArgument(append(args, "{}")[1], &request.Args); err != nil {
+				return nil, api.AsFailure(err, api.KindUsage).WithHint(`give one object, in single quotes: '{"name": "value"}'`)
+			}
+			return client.Run(r.ctx, r.broker, api.Call, request, r.show)
+		}),
+	}
+	batchCmd := &cobra.Command{
+		Use:     "batch [JSON]",
+		Short:   "Call several tools, listed as JSON here or on standard input",
+		Example: `  mcpx batch '[{"tool": "git.status"}, {"tool": "git.log", "args": {"max": 3}}]'`,
+		Args:    cobra.MaximumNArgs(1),
+		RunE: asRun(func(r *runner, args []string) (*api.Result, error) {
+			if err := r.jsonArgument(append(args, "-")[0], &batch.Calls); err != nil {
+				return nil, api.AsFailure(err, api.KindUsage).WithHint(`give a list: '[{"tool": "ns.tool", "args": {}}]'`)
+			}
+			batch.Options = r.options
+			return client.Run(r.ctx, r.broker, api.Batch, batch, r.show)
+		}),
+	}
+	batchCmd.Flags().BoolVar(&batch.Parallel, "parallel", false, "make the calls at once")
+	batchCmd.Flags().BoolVar(&batch.StopOnError, "stop-on-error", false, "make no call after one that fails")
+	for _, cmd := range []*cobra.Command{callCmd, batchCmd} {
+		cmd.Flags().BoolVar(&runFlags.Raw, "raw", false, "print whole MCP results")
+		verb(groupRun, withRunFlags(cmd))
+	}
+}
+
+func (r *runner) jsonArgument(text string, into any) (err error) {
+	if text == "-" {
+		if text, err = asText(r.readStdin(maxText)); err != nil {
+			return err
+		}
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err = decoder.Decode(into); err == nil && strings.TrimSpace(text[decoder.InputOffset():]) != "" {
+		err = errors.New("there is more after the first value")
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read the JSON: %w", err)
+	}
+	return nil
+}
