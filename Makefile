@@ -1,0 +1,40 @@
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null)
+LDFLAGS = -s -w $(if $(VERSION),-X mcpx.dev/mcpx/broker/api.Version=$(VERSION:v%=%))
+PROGRAMS = mcpx mcpxd mcpx-guest
+
+export CGO_ENABLED = 0
+
+.PHONY: build install uninstall example test test-peers lint bench clean
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS:%=./cmd/%)
+
+install: build
+	install -d $(DESTDIR)$(PREFIX)/bin
+	install -m 755 $(PROGRAMS:%=bin/%) $(DESTDIR)$(PREFIX)/bin
+
+uninstall:
+	rm -f $(PROGRAMS:%=$(DESTDIR)$(PREFIX)/bin/%)
+
+example: build
+	go build -o bin/ ./docs/examples/shop
+	PATH="$(CURDIR)/bin:$$PATH" mcpx run --no-daemon --config docs/examples/shop/mcp.json docs/examples/shop/overdue.ts
+
+test:
+	go test ./...
+
+# These three need the programs that .ci/install installs.
+test-peers:
+	. .ci/env && go test -tags peers -run '^TestPeer' ./...
+
+lint:
+	. .ci/env && go vet -tags peers ./... && golangci-lint run && tsc -p images/script
+
+# make bench BENCH=S4 runs one.
+BENCH ?= .
+bench:
+	. .ci/env && go test -tags peers -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m ./cmd/e2e/bench
+
+clean:
+	rm -rf bin dist
