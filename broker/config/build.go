@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -164,6 +165,7 @@ func (b *builder) fingerprint(s *Server) string {
 	b.reject(json.NewEncoder(hash).Encode([]any{
 		s.Key, principal, b.home, s.Command, s.Args, s.Env, s.Cwd, s.Confine, s.Image, s.Mounts, s.Network,
 		s.URL, s.Transport, s.Headers, s.Auth, s.Protocol, s.OpenAPI, s.BaseURL, s.Program, s.ProgramTools, s.Sampling,
+		s.AllowRefs, fmt.Sprint(b.inputs.files[s.OpenAPI]),
 	}))
 	return hex.EncodeToString(hash.Sum(nil)[:16])
 }

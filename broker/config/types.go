@@ -82,6 +82,8 @@ type Server struct {
 	// A REST API, with Headers and Auth.
 	OpenAPI string // absolute path or URL
 	BaseURL string
+	// AllowRefs lets the description refer to others in its directory, or at its origin.
+	AllowRefs bool
 
 	// A command-line program, with Env, Cwd and Confine.
 	Program      string
