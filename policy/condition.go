@@ -9,14 +9,11 @@ import (
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
-	"cel.dev/cel-go/common/cost"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/ext"
 )
 
 const (
-	// costLimit is in CEL's units: about one for a step, or for ten bytes of a string.
-	costLimit       = 1_000_000
 	maxCondition    = 16 << 10
 	maxRegexProgram = 2000
 
@@ -44,9 +41,10 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 
 // A condition is a compiled `when`.
 type condition struct {
-	program cel.Program
-	perCall bool     // whether it reads anything that differs between two calls of one tool
-	vars    []string // the names that it reads as vars.NAME
+	program   cel.Program
+	fixedCost uint64   // the most that it can cost, if it is not metered
+	perCall   bool     // whether it reads anything that differs between two calls of one tool
+	vars      []string // the names that it reads as vars.NAME
 }
 
 func compileCondition(text string) (*condition, error) {
@@ -74,12 +72,9 @@ func compileCondition(text string) (*condition, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize)}
-	// Metering slows a condition several times, and most cannot reach the limit whatever they are given.
-	if estimate, err := env.EstimateCost(checked, unknownSizes{}); err != nil || estimate.Max > costLimit {
-		options = append(options, cel.CostLimit(costLimit))
-	}
-	c.program, err = env.Program(checked, options...)
+	var options []cel.ProgramOption
+	options, c.fixedCost = metering(env, checked)
+	c.program, err = env.Program(checked, append(options, cel.EvalOptions(cel.OptOptimize))...)
 	return c, err
 }
 
@@ -111,21 +106,20 @@ func (c *condition) inspect(e ast.Expr) error {
 }
 
 func (c *condition) holds(facts *facts) (bool, error) {
-	value, _, err := c.program.Eval(facts)
+	value, details, err := c.program.Eval(facts)
 	if err != nil {
 		return false, err
+	}
+	facts.spent += c.fixedCost
+	if metered := details.ActualCost(); metered != nil {
+		facts.spent += *metered
+	}
+	if facts.spent > callCostLimit {
+		return false, errTooCostly
 	}
 	holds, ok := value.(types.Bool)
 	if !ok {
 		return false, fmt.Errorf("it gave a value of type %s, not true or false", value.Type().TypeName())
 	}
 	return bool(holds), nil
-}
-
-type unknownSizes struct{}
-
-func (unknownSizes) EstimateSize(cost.AstNode) *cost.SizeEstimate { return nil }
-
-func (unknownSizes) EstimateCallCost(string, string, *cost.AstNode, []cost.AstNode) *cost.CallEstimate {
-	return nil
 }

@@ -161,11 +161,12 @@ func (r Rule) Same(other Rule) bool {
 func labelsFrom(labels []string, lowest Level) (names []string) {
 	for _, label := range labels {
 		name, level, _ := strings.Cut(label, "@")
-		if Level(slices.Index(levelNames[:], level)) <= lowest && !slices.Contains(names, name) {
+		if Level(slices.Index(levelNames[:], level)) <= lowest {
 			names = append(names, name)
 		}
 	}
-	return names
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // count takes one from every rule's max, or from none.

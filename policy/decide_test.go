@@ -101,11 +101,26 @@ func TestConditions(t *testing.T) {
 		{`vars.unset == "x"`, `{}`, "give --policy-var unset=VALUE"},
 		{`server + tool == "ab" && caller.user == "dev" && "staff" in caller.groups && caller.session == "s"`, `{}`, yes},
 		{`!annotations.readOnlyHint && annotations.destructiveHint && !annotations.idempotentHint && annotations.openWorldHint`, `{}`, yes},
+		{`"b" in args.l.map(x, x.name) && args.l.filter(x, x.name in ["a", tool + "x"]).size() == 1`, `{"l": [{"name": "a"}, {"name": "b"}]}`, yes},
+		{`args.l.map(x, x + 1).all(x, x == 1)`, `{"l": [` + strings.Repeat("0,", 9999) + `0]}`, yes},
+		{`[args.s]` + strings.Repeat(".map(a, a + a)", 50) + `.size() > 0`, `{"s": "x"}`, "cost limit"},
+		{`[args.s]` + strings.Repeat(".map(a, [a, a])", 50) + `.all(a, a == a)`, `{"s": "x"}`, "cost limit"},
+		{`args.l.map(x, args.l) == args.l.map(x, args.l)`, `{"l": [` + strings.Repeat("0,", 9999) + `0]}`, "cost limit"},
 		{`args.l.all(a, args.l.all(b, args.l.all(c, a + b + c == 0)))`, `{"l": [` + strings.Repeat("0,", 999) + `0]}`, "cost limit"},
 	} {
 		d := decide(layered(fmt.Sprintf("rules: [{tools: a.b, effect: ask, when: %q}]", c[0])).NewRun(), "a.b", c[1])
 		if got := map[Effect]string{Ask: yes, Allow: no, Deny: d.Rule.Reason}[d.Effect]; !strings.Contains(got, c[2]) || d.Effect == Deny && len(c[2]) <= len(no) {
 			t.Errorf("%s on %.50s: got %q, want %q", c[0], c[1], got, c[2])
+		}
+	}
+}
+
+func TestManyCostlyConditionsDenyTogether(t *testing.T) {
+	args := `{"s": "` + strings.Repeat("x", 1<<20) + `"}`
+	for rules, want := range map[int]Effect{10: Allow, 100: Deny} {
+		p := layered("rules:\n" + strings.Repeat("- {tools: a.b, effect: deny, when: args.s.size() == 0}\n", rules))
+		if d := decide(p.NewRun(), "a.b", args); d.Effect != want {
+			t.Errorf("%d rules: got %+v", rules, d)
 		}
 	}
 }

@@ -20,6 +20,7 @@ type facts struct {
 	vars   map[string]string
 	labels []string
 	args   ref.Val
+	spent  uint64 // by the conditions so far
 }
 
 func (f *facts) Parent() cel.Activation { return nil }
@@ -44,6 +45,8 @@ func (f *facts) ResolveName(name string) (any, bool) {
 		return f.labels, true
 	case "vars":
 		return f.vars, true
+	case factsName:
+		return f, true
 	}
 	return nil, false
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -14,8 +15,11 @@ import (
 	"mcpx.dev/mcpx/policy/glob"
 )
 
-// maxRules bounds one file.
-const maxRules = 5000
+// These bound one file.
+const (
+	maxRules  = 5000
+	maxLabels = 64
+)
 
 // A file is one parsed source. It is immutable, and shared by the policies that include it.
 type file struct {
@@ -23,6 +27,7 @@ type file struct {
 	fallback *rule // what `default` says, if it is given
 	rules    []*rule
 	vars     map[string]string
+	labels   []string // all that its rules attach
 
 	ceilings           limits.Set
 	quotas             limits.Quotas
@@ -137,7 +142,10 @@ func (f *file) rule(r *reader, n *yaml.Node, number int) *rule {
 	u := &rule{Rule: Rule{File: f.Name, Line: n.Line}}
 	r.fields(n, "a rule", u.fields(r))
 	u.Name = cmp.Or(u.Name, "#"+strconv.Itoa(number))
+	f.labels = slices.Compact(slices.Sorted(slices.Values(append(f.labels, u.labels...))))
 	switch {
+	case len(f.labels) > maxLabels:
+		r.failf(n, "", "the file has more than %d labels", maxLabels)
 	case u.tools == nil:
 		r.failf(n, `tools: ["*"] matches every tool`, "rule %s names no tools", u.Name)
 	case u.effect == "" && u.labels == nil && u.max == 0:

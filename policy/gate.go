@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -37,9 +38,10 @@ func (p *Policy) gate(tool *Tool) *gate {
 	}
 	g := &gate{tool: *tool}
 	g.schema = sync.OnceValue(func() *arguments.Schema { return arguments.Compile(g.tool.InputSchema) })
+	facts, kept := &facts{call: Call{Tool: *tool}}, 0
 	for _, l := range p.layers {
-		if narrowed := g.narrow(l); len(narrowed.rules) > 0 || narrowed.fallback != nil {
-			g.layers = append(g.layers, narrowed)
+		if narrowed := g.narrow(l, facts); len(narrowed.rules) > 0 || narrowed.fallback != nil {
+			g.layers, kept = append(g.layers, narrowed), kept+len(narrowed.rules)
 		}
 	}
 	for i := 0; i < len(p.pins) && g.refusal == nil && !tool.Builtin; i++ {
@@ -47,7 +49,7 @@ func (p *Policy) gate(tool *Tool) *gate {
 			g.refusal = &Rule{Name: "lock", File: p.Locks[i], Reason: lockReason(change)}
 		}
 	}
-	p.gates.put(name, g, len(tool.Name))
+	p.gates.put(name, g, len(tool.Name)+kept*bits.UintSize/8)
 	return g
 }
 
@@ -59,34 +61,30 @@ func lockReason(change *lock.Change) string {
 	return what + "; see how with `mcpx lock --check`, and accept it with `mcpx lock`"
 }
 
-func (g *gate) narrow(l *layer) layer {
+func (g *gate) narrow(l *layer, facts *facts) layer {
+	facts.vars = l.vars
 	name := g.tool.String()
 	narrowed := layer{level: l.level, fallback: l.fallback, vars: l.vars}
-	refuse := func(by *Rule) {
-		if g.refusal == nil {
-			g.refusal = by
-		}
-	}
 	for _, r := range l.rules {
-		if !slices.ContainsFunc(r.tools, func(p glob.Pattern) bool { return p.Match(name) }) {
+		if g.refusal != nil || !slices.ContainsFunc(r.tools, func(p glob.Pattern) bool { return p.Match(name) }) {
 			continue
 		}
 		if r.when != nil && !r.when.perCall {
-			holds, err := r.when.holds(&facts{call: Call{Tool: g.tool}, vars: l.vars})
+			holds, err := r.when.holds(facts)
 			if err != nil {
-				refuse(r.unevaluable(err, l))
+				g.refusal = r.unevaluable(err, l)
 			}
 			if !holds {
 				continue
 			}
 		}
 		if !r.variesByCall() && r.effect == Deny {
-			refuse(&r.Rule)
+			g.refusal = &r.Rule
 		}
 		narrowed.rules = append(narrowed.rules, r)
 	}
-	if l.fallback != nil && l.fallback.effect == Deny && !slices.ContainsFunc(narrowed.rules, (*rule).admits) {
-		refuse(&l.fallback.Rule)
+	if g.refusal == nil && l.fallback != nil && l.fallback.effect == Deny && !slices.ContainsFunc(narrowed.rules, (*rule).admits) {
+		g.refusal = &l.fallback.Rule
 	}
 	return narrowed
 }
