@@ -27,7 +27,6 @@ func (s *Store) Import(ctx context.Context, from io.Reader, name string, progres
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, j.end()) }()
-	ctx = quiet(ctx)
 	tops, err := j.readArchive(ctx, from)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the archive (%w); it must come from `docker save`, or be a tar of an OCI layout", err)

@@ -19,10 +19,12 @@ import (
 	"github.com/containerd/containerd/v2/core/content"
 	"github.com/containerd/containerd/v2/core/images"
 	"github.com/containerd/containerd/v2/plugins/content/local"
+	"github.com/containerd/log"
 	"github.com/containerd/platforms"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/sync/errgroup"
 
+	"mcpx.dev/mcpx/isolate/dirlock"
 	"mcpx.dev/mcpx/limits"
 )
 
@@ -55,17 +57,12 @@ func (s *Store) begin(ctx context.Context, name string, progress Progress) (*job
 	if err := errors.Join(s.prepare(), s.sweep()); err != nil {
 		return nil, err
 	}
+	log.L.Logger.SetOutput(io.Discard) // containerd's libraries log what they also return
 	j := &job{store: s, progress: progress, fetched: allowance{max: s.maxSize}}
-	for j.dir == nil {
-		err := os.Mkdir(s.workDir(name), 0o700)
-		if err != nil && !errors.Is(err, os.ErrExist) {
-			return nil, err
-		}
-		if j.dir, err = lock(ctx, s.workDir(name), syscall.LOCK_EX); err != nil && !errors.Is(err, os.ErrNotExist) {
-			return nil, err
-		}
-	}
 	var err error
+	if j.dir, err = dirlock.Make(ctx, s.workDir(name)); err != nil {
+		return nil, err
+	}
 	if j.Store, err = local.NewStore(filepath.Join(j.dir.Name(), randomName())); err != nil {
 		return nil, errors.Join(err, j.end())
 	}
@@ -131,7 +128,7 @@ func (j *job) add(ctx context.Context, name string, top ocispec.Descriptor) (Ima
 	}
 	image := Image{Name: name, Digest: top.Digest, ID: manifest.Config.Digest, Added: time.Now().UTC().Truncate(time.Second)}
 	tree, made := j.store.tree(image.ID), ""
-	if held, err := lock(ctx, tree, syscall.LOCK_SH); err == nil {
+	if held, err := dirlock.Wait(ctx, tree, syscall.LOCK_SH); err == nil {
 		defer held.Close()
 	} else if made, err = j.makeTree(ctx, manifest.Layers, config); err != nil {
 		return Image{}, err

@@ -12,12 +12,10 @@ import (
 	"github.com/containerd/containerd/v2/core/remotes/docker"
 	remoteerrors "github.com/containerd/containerd/v2/core/remotes/errors"
 	"github.com/containerd/errdefs"
-	"github.com/containerd/log"
 	"github.com/distribution/reference"
 	dockerconfig "github.com/docker/cli/cli/config"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-	"github.com/sirupsen/logrus"
 )
 
 // Pull fetches what ref names now. Layers are not fetched if the store has the same image already.
@@ -31,7 +29,7 @@ func (s *Store) Pull(ctx context.Context, ref string, progress Progress) (image 
 		return Image{}, err
 	}
 	defer func() { err = errors.Join(err, j.end()) }()
-	if image, err = j.pull(quiet(ctx), name); err != nil {
+	if image, err = j.pull(ctx, name); err != nil {
 		return Image{}, &pullError{name, err}
 	}
 	return image, nil
@@ -86,11 +84,6 @@ func credentials(host string) (user, secret string, err error) {
 		return "", auth.IdentityToken, nil
 	}
 	return auth.Username, auth.Password, nil
-}
-
-// quiet keeps containerd's libraries from logging what they also return.
-func quiet(ctx context.Context) context.Context {
-	return log.WithLogger(ctx, logrus.NewEntry(&logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}))
 }
 
 type pullError struct {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -98,4 +99,17 @@ func start(t testing.TB, dir, socket string, engine ...string) {
 		said, _ := os.ReadFile(log.Name())
 		t.Fatalf("%s did not start:\n%s", engine[0], said)
 	}
+}
+
+// Words runs an engine's own command, and gives the words that it prints.
+func Words(t testing.TB, program string, args ...string) []string {
+	t.Helper()
+	var complaint strings.Builder
+	cmd := exec.Command(testkit.Peer(t, program), args...)
+	cmd.Stderr = &complaint
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v: %s", cmd, err, &complaint)
+	}
+	return strings.Fields(string(out))
 }

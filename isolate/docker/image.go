@@ -1,0 +1,176 @@
+package docker
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"debug/elf"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/image"
+
+	"mcpx.dev/mcpx/isolate"
+	"mcpx.dev/mcpx/isolate/spec"
+)
+
+// An image that no container is using is deleted at this age, and sent again if it is still wanted.
+const imageLife = "168h"
+
+// ownerLabel marks this user's images among those of others who share the engine.
+func ownerLabel() string {
+	machine, _ := os.Hostname() // without one, the user's id will do
+	return fmt.Sprintf("dev.mcpx.owner=%x", sha256.Sum256(fmt.Append(nil, machine, os.Getuid())))
+}
+
+func (d *driver) pruneImages(ctx context.Context) {
+	// Old images only take room, so a failure is no reason to refuse runs.
+	_, _ = d.client.ImagesPrune(ctx, filters.NewArgs(filters.Arg("label", ownerLabel()), filters.Arg("dangling", "false"), filters.Arg("until", imageLife)))
+}
+
+// tag names the image for a root, by where its files are and when they changed.
+func (d *driver) tag(root *isolate.Root) (string, error) {
+	if tag, known := d.tags.Load(root.ID); known {
+		return tag.(string), nil
+	}
+	sum := sha256.New()
+	fmt.Fprintln(sum, ownerLabel(), root.Image) // an unpacked image never changes
+	err := walk(d.ownFiles(root), func(source, target string, info fs.FileInfo) error {
+		_, err := fmt.Fprintf(sum, "%q %q %d %d\n", source, target, info.Size(), info.ModTime().UnixNano())
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	tag := fmt.Sprintf("mcpx-root:%x", sum.Sum(nil)[:16])
+	d.tags.Store(root.ID, tag)
+	return tag, nil
+}
+
+func (d *driver) ownFiles(root *isolate.Root) []isolate.Mount {
+	return append(slices.Clip(root.Mounts), isolate.Mount{Source: d.guest, Target: spec.GuestPath})
+}
+
+// walk visits all that mounts would show. As with a mount, only a source that is itself a link is followed.
+func walk(mounts []isolate.Mount, visit func(source, target string, info fs.FileInfo) error) error {
+	for _, mount := range mounts {
+		top, err := filepath.EvalSymlinks(mount.Source)
+		if err != nil {
+			return err
+		}
+		err = filepath.Walk(top, func(source string, info fs.FileInfo, err error) error {
+			if err != nil {
+				return err
+			}
+			return visit(source, path.Join(mount.Target, source[len(top):]), info)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *driver) importImage(ctx context.Context, tag string, root *isolate.Root) error {
+	if _, err := d.client.ImageInspect(ctx, tag); err == nil {
+		return nil // another start has just sent it
+	}
+	archive, toArchive := io.Pipe()
+	defer archive.Close()
+	go func() { toArchive.CloseWithError(d.writeRoot(toArchive, root)) }()
+	replies, err := d.client.ImageImport(ctx, image.ImportSource{Source: archive, SourceName: "-"}, tag, image.ImportOptions{Changes: []string{"LABEL " + ownerLabel()}})
+	if err != nil {
+		return err
+	}
+	defer replies.Close()
+	for decoder := json.NewDecoder(replies); ; {
+		var reply struct{ ErrorDetail struct{ Message string } }
+		switch err := decoder.Decode(&reply); {
+		case err == io.EOF:
+			return nil
+		case err != nil:
+			return err
+		case reply.ErrorDetail.Message != "":
+			return errors.New(reply.ErrorDetail.Message)
+		}
+	}
+}
+
+// writeRoot writes a root's files as a tar archive, all of them root's and readable by anyone.
+func (d *driver) writeRoot(out io.Writer, root *isolate.Root) error {
+	shown, links, err := spec.ShowImage(root.Image)
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriterSize(out, 256<<10)
+	archive := tar.NewWriter(buffered)
+	// Docker gives a tmpfs the mode of the directory that it covers.
+	err = archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "tmp", Mode: 0o1777})
+	for _, link := range links {
+		err = errors.Join(err, archive.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: link.Target[1:], Linkname: link.Source}))
+	}
+	// Docker would close the directories that an archive only implies.
+	for _, mount := range d.ownFiles(root) {
+		for dir := path.Dir(mount.Target); dir != "/"; dir = path.Dir(dir) {
+			err = errors.Join(err, archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: dir[1:], Mode: 0o755}))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	err = walk(slices.Concat(shown, d.ownFiles(root)), func(source, target string, info fs.FileInfo) error {
+		return writeEntry(archive, source, target, info)
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(archive.Close(), buffered.Flush())
+}
+
+func writeEntry(archive *tar.Writer, source, target string, info fs.FileInfo) (err error) {
+	// Python trusts its compiled files only while their sources keep their times.
+	header := &tar.Header{Name: target[1:], Mode: 0o755, ModTime: info.ModTime(), Format: tar.FormatGNU}
+	switch info.Mode().Type() {
+	case fs.ModeDir:
+		header.Typeflag = tar.TypeDir
+		return archive.WriteHeader(header)
+	case fs.ModeSymlink:
+		header.Typeflag = tar.TypeSymlink
+		if header.Linkname, err = os.Readlink(source); err != nil {
+			return err
+		}
+		return archive.WriteHeader(header)
+	case 0:
+		file, err := os.Open(source)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		header.Typeflag, header.Size = tar.TypeReg, info.Size()
+		if err := archive.WriteHeader(header); err != nil {
+			return err
+		}
+		_, err = io.Copy(archive, file)
+		return err
+	}
+	return nil // sockets and devices are no part of a runtime
+}
+
+// platformOf gives the platform that a program is built for, or "" if mcpx has no guest for it.
+func platformOf(program string) string {
+	file, err := elf.Open(program)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	return map[elf.Machine]string{elf.EM_X86_64: "linux/amd64", elf.EM_AARCH64: "linux/arm64"}[file.Machine]
+}
