@@ -1,6 +1,7 @@
 package restrict
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -62,7 +63,9 @@ func apply(rules []rule) error {
 		{unix.RLIMIT_MSGQUEUE, 0},
 		{unix.RLIMIT_SIGPENDING, 1024},
 	} {
-		if err := Lower(0, limit.resource, limit.n); err != nil {
+		// gVisor lets no process set these two; Linux never refuses to lower a limit.
+		fixed := limit.resource == unix.RLIMIT_MSGQUEUE || limit.resource == unix.RLIMIT_SIGPENDING
+		if err := Lower(0, limit.resource, limit.n); err != nil && (!fixed || !errors.Is(err, unix.EPERM)) {
 			return err
 		}
 	}
