@@ -120,10 +120,14 @@ func (s Subject) oneWayOut(t *testing.T) {
 	}
 	runtime.Expect("env", "", "GOMAXPROCS=2")
 	runtime.Expect("x32", "", "ENOSYS")
-	runtime.Expect("write", "/note", "EROFS")
+	// gVisor checks permission before it looks at the mount.
+	if got := runtime.Ask("write", "/note"); got != "EROFS" && (!s.OwnKernel || got != "EACCES") {
+		t.Errorf("writing in the root gave %s", got)
+	}
 	if s.Supervised {
 		runtime.Expect("signal", "1", "EPERM")
-		runtime.Expect("read", "/proc/1/environ", "EACCES")
+		runtime.Expect("read", "/proc/1/mem", "EACCES")
+		runtime.Expect("write", "/proc/1/fd/1", "EACCES")
 	} else {
 		runtime.Expect("read", "/proc/self/status", "ENOENT")
 	}

@@ -46,6 +46,7 @@ func act(action, arg string) (string, error) {
 	case "signal":
 		return "ok", unix.Kill(n, 0)
 	case "fork":
+		syscall.CloseOnExec(int(channel.Fd())) // or the child would answer too
 		_, err := syscall.ForkExec(os.Args[0], os.Args[:1], nil)
 		return "ok", err
 	case "exec":
