@@ -39,12 +39,12 @@ type Process struct {
 
 // Start runs argv with the socket on Channel, an empty standard input, and its output kept to explain a crash.
 func Start(argv, env []string, sys *syscall.SysProcAttr) (*Process, error) {
-	channel, guestChannel, err := socketPair()
+	channel, guestChannel, err := SocketPair()
 	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(guestChannel)
-	output, guestOutput, err := socketPair()
+	output, guestOutput, err := SocketPair()
 	if err != nil {
 		return nil, errors.Join(err, channel.Close())
 	}

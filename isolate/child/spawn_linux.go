@@ -32,8 +32,8 @@ func spawn(argv []string, attr *syscall.ProcAttr) (pid int, err error) {
 	return pid, err
 }
 
-// socketPair gives an end for Go's poller, and a blocking one for a child.
-func socketPair() (ours *os.File, theirs int, err error) {
+// SocketPair gives an end for Go's poller, and a blocking one for a child.
+func SocketPair() (ours *os.File, theirs int, err error) {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, 0, os.NewSyscallError("socketpair", err)

@@ -32,7 +32,11 @@ func Main(args []string, embedded Embedded) error {
 		}
 		return run(channel, program, limits.Threads, embedded)
 	case len(args) == 2 && args[0] == "run":
-		return run(os.NewFile(child.Channel, "the supervisor's socket"), args[1], sharedThreads, embedded)
+		channel := os.NewFile(child.Channel, "the supervisor's socket")
+		if err := checkSupervisorShielded(); err != nil {
+			return report(channel, child.Step("shielding the supervisor", err))
+		}
+		return run(channel, args[1], sharedThreads, embedded)
 	case len(args) == 2 && args[0] == "supervise":
 		return supervise(args[1])
 	}
@@ -65,6 +69,17 @@ func become(program spec.Program) error {
 		profile = restrict.Compute
 	}
 	return restrict.Exec(profile, program.Command, program.Env)
+}
+
+// checkSupervisorShielded refuses a kernel on which a script could forge its supervisor's reports.
+// gVisor is one, when an engine attaches it by pipes.
+func checkSupervisorShielded() error {
+	stream, err := unix.Open("/proc/1/fd/1", unix.O_WRONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil //nolint:nilerr // out of reach, as it should be
+	}
+	_ = unix.Close(stream)
+	return errors.New("this engine's runtime lets a script open its supervisor's streams; for gVisor, use --isolate=runsc")
 }
 
 func supervise(program string) error {

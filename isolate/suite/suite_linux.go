@@ -127,7 +127,9 @@ func (s Subject) oneWayOut(t *testing.T) {
 	if s.Supervised {
 		runtime.Expect("signal", "1", "EPERM")
 		runtime.Expect("read", "/proc/1/mem", "EACCES")
-		runtime.Expect("write", "/proc/1/fd/1", "EACCES")
+		if got := runtime.Ask("write", "/proc/1/fd/1"); got != "EACCES" && got != "ENXIO" { // as for any socket
+			t.Errorf("writing to the supervisor's stream gave %s", got)
+		}
 	} else {
 		runtime.Expect("read", "/proc/self/status", "ENOENT")
 	}
