@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"net/http"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -40,11 +39,7 @@ func (r *Request) Do(ctx context.Context, clients *outbound.Clients, principal s
 	if err != nil {
 		return nil, err
 	}
-	resp := Response{Status: answer.Status, StatusText: http.StatusText(answer.Status), Headers: map[string]string{}}
-	answer.Header.Del("Set-Cookie") // a session cookie would be a credential in the script's hands
-	for name, values := range answer.Header {
-		resp.Headers[strings.ToLower(name)] = strings.Join(values, ", ")
-	}
+	resp := Response{Status: answer.Status, StatusText: http.StatusText(answer.Status), Headers: answer.Headers()}
 	resp.Body, resp.Base64 = encode(answer.Body)
 	result, err := json.Marshal(resp, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {

@@ -80,10 +80,8 @@ func (r *Request) normaliseURL() error {
 	}
 	target = target.ResolveReference(target) // removes dot segments
 	// What is left would be read one way by policy and, by some servers, another.
-	for segment := range strings.FieldsFuncSeq(target.Path, func(c rune) bool { return c == '/' || c == '\\' }) {
-		if name, _, _ := strings.Cut(segment, ";"); name == "." || name == ".." {
-			return fmt.Errorf("the path has a disguised %q segment", name)
-		}
+	if err := outbound.CheckPath(target.Path); err != nil {
+		return err
 	}
 	r.Origin, r.Host, r.Path = outbound.Origin(target), strings.ToLower(target.Hostname()), cmp.Or(target.Path, "/")
 	r.URL = r.Origin + cmp.Or(target.EscapedPath(), "/")

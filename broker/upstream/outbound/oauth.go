@@ -18,6 +18,8 @@ func (c *Clients) ServerAccount(server *config.Server, principal string) (*oauth
 	switch {
 	case !isOAuth(server.Auth) && (server.URL == "" || server.Auth != nil || hasAuthorization(server)):
 		return nil, fmt.Errorf(`%s does not use OAuth, which takes a url and no other credential, or "auth": {"type": "oauth"}`, server.Key)
+	case server.URL == "" && server.BaseURL == "":
+		return nil, fmt.Errorf(`%s needs a "baseUrl" to use OAuth`, server.Key)
 	case server.Pool.Scope == "host":
 		return nil, fmt.Errorf("%s has the scope host, but an OAuth login belongs to one principal; use another scope", server.Key)
 	}
@@ -46,13 +48,13 @@ func (c *Clients) account(principal string, auth *config.Auth, settings oauth.Se
 		settings.ClientMetadataURL, settings.Scopes = auth.ClientMetadataURL, auth.Scopes
 		settings.ClientCredentials = auth.Grant == "client_credentials"
 	}
-	settings.Transport = c.besides(resource)
+	settings.Transport = c.Besides(resource)
 	return oauth.NewAccount(c.Secrets, c.Redactor(principal), principal, settings), nil
 }
 
-// besides gives the transport for the addresses that a resource names: a public one cannot send
+// Besides gives the transport for the addresses that a resource names: a public one cannot send
 // the broker to a private one.
-func (c *Clients) besides(resource *url.URL) http.RoundTripper {
+func (c *Clients) Besides(resource *url.URL) http.RoundTripper {
 	anywhere, public := c.Anywhere(), c.publicOnly()
 	return roundTripper(func(req *http.Request) (*http.Response, error) {
 		if addresses, _ := c.Lookup(req.Context(), resource.Hostname()); checkPublic("", addresses) != nil {

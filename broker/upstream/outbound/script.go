@@ -25,3 +25,23 @@ func CheckHeader(name, value string) (managed bool, err error) {
 	}
 	return false, nil
 }
+
+// CheckPath refuses a decoded path that some server would take to climb, however it was spelled.
+func CheckPath(path string) error {
+	for segment := range strings.FieldsFuncSeq(path, func(c rune) bool { return c == '/' || c == '\\' }) {
+		if name, _, _ := strings.Cut(segment, ";"); name == "." || name == ".." {
+			return fmt.Errorf("the path may not have a %q segment", name)
+		}
+	}
+	return nil
+}
+
+// Headers gives a response's headers as a script may see them, with names in lower case.
+func (r *Response) Headers() map[string]string {
+	headers := make(map[string]string, len(r.Header))
+	for name, values := range r.Header {
+		headers[strings.ToLower(name)] = strings.Join(values, ", ")
+	}
+	delete(headers, "set-cookie") // a session cookie would be a credential in the script's hands
+	return headers
+}

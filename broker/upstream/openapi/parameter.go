@@ -1,0 +1,167 @@
+package openapi
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/pb33f/go-yaml"
+	v3 "github.com/pb33f/libopenapi/datamodel/high/v3"
+
+	"mcpx.dev/mcpx/broker/upstream/adapt"
+)
+
+// parameter says how an argument is written into a request.
+type parameter struct {
+	argument string
+	name, in string
+	required bool
+	scalar   bool // its schema allows no array or object
+
+	style         string // one of OpenAPI's, or "json" for a parameter with content
+	explode       bool
+	allowReserved bool
+}
+
+func newParameter(p *v3.Parameter) (parameter, *yaml.Node) {
+	made := styled(p.Name, p.In, p.Style, p.Explode, p.AllowReserved)
+	made.required = isSet(p.Required) || p.In == "path"
+	mediaType, content := prefer(p.Content)
+	if content == nil {
+		return made, nodeOf(p.Schema)
+	}
+	if isJSON(mediaType) {
+		made.style = "json"
+	}
+	return made, nodeOf(content.Schema)
+}
+
+// styled fills in the specification's defaults.
+func styled(name, in, style string, explode *bool, allowReserved bool) parameter {
+	if in == "path" || in == "header" {
+		style = cmp.Or(style, "simple")
+	}
+	style = cmp.Or(style, "form")
+	return parameter{
+		name: strings.Clone(name), in: strings.Clone(in), style: strings.Clone(style),
+		explode: isSet(explode) || explode == nil && style == "form", allowReserved: allowReserved && in == "query",
+	}
+}
+
+// serialise writes a value in the parameter's style, escaped for its place. In a query or a
+// cookie the result includes the name.
+func (p *parameter) serialise(value jsontext.Value) (string, error) {
+	name, kind := escape(p.name), value.Kind()
+	composite := kind == '[' || kind == '{'
+	switch {
+	case composite && p.scalar:
+		return "", errors.New("it takes one value, not an array or object")
+	case p.style == "deepObject" && composite:
+		return strings.Join(p.deep(name, value), "&"), nil
+	}
+
+	// What stands before the whole, before each value that has no key of its own, and between exploded values.
+	prefix, label, separator := "", name+"=", "&"
+	switch {
+	case p.style == "label":
+		prefix, label, separator = ".", "", "."
+	case p.style == "matrix":
+		prefix, separator = ";", ";"
+	case p.in == "path" || p.in == "header":
+		label, separator = "", ","
+	case p.in == "cookie":
+		separator = "; "
+	}
+	switch {
+	case p.style == "json":
+		return label + p.escape(string(value)), nil
+	case p.style == "matrix" && string(value) == `""`:
+		return prefix + name, nil
+	case !composite:
+		return prefix + label + p.escape(adapt.Text(value)), nil
+	}
+
+	var parts []string
+	for _, m := range members(value) {
+		if inner := m.value.Kind(); inner == '[' || inner == '{' {
+			return "", fmt.Errorf("its style, %s, cannot hold nested arrays or objects", p.style)
+		}
+		switch text := p.escape(adapt.Text(m.value)); {
+		case kind == '{' && p.explode:
+			parts = append(parts, p.escape(m.key)+"="+text)
+		case kind == '{':
+			parts = append(parts, p.escape(m.key), text)
+		case p.explode:
+			parts = append(parts, label+text)
+		default:
+			parts = append(parts, text)
+		}
+	}
+	switch {
+	case len(parts) == 0:
+		return "", nil
+	case p.explode:
+		return prefix + strings.Join(parts, separator), nil
+	case p.style == "spaceDelimited":
+		return label + strings.Join(parts, "%20"), nil
+	case p.style == "pipeDelimited":
+		return label + strings.Join(parts, "%7C"), nil
+	}
+	return prefix + label + strings.Join(parts, ","), nil
+}
+
+// maxNesting bounds deepObject, whose keys repeat every level above them.
+const maxNesting = 16
+
+// deep writes name[key]=value. The specification stops at one level; APIs that go on use more brackets.
+func (p *parameter) deep(name string, value jsontext.Value) (pairs []string) {
+	if kind := value.Kind(); kind != '[' && kind != '{' || strings.Count(name, "%5B") >= maxNesting {
+		return []string{name + "=" + p.escape(adapt.Text(value))}
+	}
+	for _, m := range members(value) {
+		pairs = append(pairs, p.deep(name+"%5B"+escape(m.key)+"%5D", m.value)...)
+	}
+	return pairs
+}
+
+func (p *parameter) escape(text string) string {
+	if p.in == "header" {
+		return text
+	}
+	escaped := escape(text)
+	if p.allowReserved {
+		// Those that could end the value, or the query, stay escaped.
+		for _, reserved := range ":/?@!$'()*," {
+			escaped = strings.ReplaceAll(escaped, fmt.Sprintf("%%%02X", reserved), string(reserved))
+		}
+	}
+	return escaped
+}
+
+func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+type member struct {
+	key   string // an index, in an array
+	value jsontext.Value
+}
+
+// members lists what a valid array or object holds, in order, without nulls.
+func members(value jsontext.Value) (all []member) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(value))
+	_, err := decoder.ReadToken()
+	for err == nil && decoder.PeekKind() != ']' && decoder.PeekKind() != '}' {
+		m := member{key: fmt.Sprint(len(all))}
+		if value.Kind() == '{' {
+			name, _ := decoder.ReadValue()
+			m.key = adapt.Text(name)
+		}
+		if m.value, err = decoder.ReadValue(); err == nil && m.value.Kind() != 'n' {
+			all = append(all, member{key: m.key, value: m.value.Clone()})
+		}
+	}
+	return all
+}
