@@ -1,9 +1,68 @@
 package api
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 )
+
+// The operations of discovery. They start only servers that have never been listed.
+var (
+	ListNamespaces = Op[Narrowed, []Namespace]{Method: "GET", Path: "/v1/namespaces", Summary: "List the servers"}
+	ListTools      = Op[ListQuery, Found[Match]]{Method: "GET", Path: "/v1/tools", Summary: "List tools with their signatures"}
+	ListResources  = Op[ListQuery, Found[Offer]]{Method: "GET", Path: "/v1/resources", Summary: "List resources and their templates"}
+	ListPrompts    = Op[ListQuery, Found[Offer]]{Method: "GET", Path: "/v1/prompts", Summary: "List prompts"}
+	Search         = Op[SearchQuery, Found[Match]]{Method: "GET", Path: "/v1/search", Summary: "Rank tools and named scripts by words"}
+	Types          = Op[TypesQuery, Text]{Method: "GET", Path: "/v1/types", Summary: "Declare the types of namespaces or tools"}
+	Catalog        = Op[CatalogQuery, Text]{Method: "GET", Path: "/v1/catalog", Summary: "Show every namespace within a budget of tokens"}
+	TypedClient    = Op[Narrowed, Text]{Method: "GET", Path: "/v1/client.ts", Summary: "Give a TypeScript module that types every tool"}
+)
+
+// Narrowed carries a Narrowing in a query, as JSON.
+type Narrowed struct {
+	Narrowing string `json:"narrowing,omitempty"`
+}
+
+// JSON is empty when nothing is narrowed.
+func (n Narrowed) JSON() string { return n.Narrowing }
+
+// InQuery gives n in the form that a query takes.
+func (n Narrowing) InQuery() Narrowed {
+	if len(n.NS)+len(n.Allow)+len(n.Policies)+len(n.PolicyVars) == 0 {
+		return Narrowed{}
+	}
+	text, _ := json.Marshal(n) // only strings and bytes
+	return Narrowed{string(text)}
+}
+
+// ListQuery names one namespace, or none for all.
+type ListQuery struct {
+	Narrowed
+	NS string `json:"ns,omitempty"`
+}
+
+// SearchQuery is a search.
+type SearchQuery struct {
+	Narrowed
+	Words     string `json:"q"`
+	Limit     int    `json:"limit,omitempty"`
+	ToolsOnly bool   `json:"toolsOnly,omitempty"` // leave named scripts out
+}
+
+// TypesQuery names namespaces, and tools as "ns.tool".
+type TypesQuery struct {
+	Narrowed
+	Names    []string `json:"ns"`
+	Language string   `json:"lang,omitempty"` // typescript (the default) or python
+}
+
+// CatalogQuery asks for an overview, or with Since for what has changed.
+type CatalogQuery struct {
+	Narrowed
+	Budget int    `json:"budget,omitempty"` // tokens
+	Bias   string `json:"bias,omitempty"`
+	Since  string `json:"since,omitempty"`
+}
 
 // Namespace is one server, as discovery lists it.
 type Namespace struct {
@@ -98,6 +157,15 @@ func UnlistedText(unlisted []Namespace) string {
 	var text strings.Builder
 	for _, namespace := range unlisted {
 		text.WriteString("// " + namespace.Line())
+	}
+	return text.String()
+}
+
+// MatchesText has a line for each match.
+func MatchesText(matches []Match) string {
+	var text strings.Builder
+	for _, match := range matches {
+		text.WriteString(match.Line())
 	}
 	return text.String()
 }

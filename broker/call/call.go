@@ -137,6 +137,6 @@ func (c *call) send(ctx context.Context) (json.RawMessage, error) {
 	if text, failed := errorText(raw); failed {
 		return raw, api.Failf(api.KindTool, "%s", text)
 	}
-	c.tool.Observe(raw)
+	c.tool.Observe(raw, Value)
 	return raw, nil
 }

@@ -38,7 +38,7 @@ func BenchmarkWarm(b *testing.B) {
 			{"search", func() { w.Search(ctx, "create issues for the account", 0, nil) }},
 			{"types", func() { _, _ = w.Types(ctx, []string{"s0"}, TypeScript) }},
 			{"catalog", func() { w.Overview(ctx, 0, "") }},
-			{"call", func() { _, tool, _ := w.Resolve(ctx, "s0", "list_issue_0"); tool.Observe(nil) }},
+			{"call", func() { _, tool, _ := w.Resolve(ctx, "s0", "list_issue_0"); tool.Observe(nil, bytesAsGiven) }},
 			{"wrong name", func() { _, _, _ = w.Resolve(ctx, "s0", "lst_issue") }},
 		} {
 			b.Run(fmt.Sprintf("%dx%d/%s", size.servers, size.tools, job.name), func(b *testing.B) {

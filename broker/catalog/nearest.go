@@ -14,6 +14,12 @@ const suggestions = 3
 
 func quote(name string) string { return schema.Quote(schema.OneLine(name, 100)) }
 
+// asUsage is for a wrong name in a request for discovery, where no call has failed.
+func asUsage(failure *api.Failure) *api.Failure {
+	failure.Kind = api.KindUsage
+	return failure
+}
+
 func (v *View) noSuchServer(name string) *api.Failure {
 	failure := api.Failf(api.KindTool, "there is no namespace %s", quote(name))
 	if len(v.Config.Servers) == 0 {

@@ -1,18 +1,15 @@
 package catalog
 
 import (
+	"encoding/json"
 	"reflect"
-	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpx.dev/mcpx/broker/catalog/schema"
 )
 
-// Observe learns from an MCP result what a tool that declares no result type returns. It looks at
-// the 1st, 2nd, 4th, 8th… call, in the background, so result must not be changed afterwards.
-func (t *Tool) Observe(result []byte) {
+// Observe learns what a tool that declares no result type returns. value gives what a script gets
+// for result. It looks at the 1st, 2nd, 4th, 8th… call, in the background, so result must not be changed.
+func (t *Tool) Observe(result json.RawMessage, value func(json.RawMessage) json.RawMessage) {
 	if t.declaresResult() {
 		return
 	}
@@ -26,16 +23,11 @@ func (t *Tool) Observe(result []byte) {
 	}
 	go func() {
 		defer observing.Unlock()
-		t.learn(result)
+		t.learn(schema.Shape(value(result)))
 	}()
 }
 
-func (d *definition) learn(result []byte) {
-	shape := resultShape(result)
-	if shape == nil {
-		d.calls.Add(-1)
-		return
-	}
+func (d *definition) learn(shape *schema.Type) {
 	known := d.shape.Load()
 	if shape = schema.Merge(known, shape); reflect.DeepEqual(known, shape) {
 		return
@@ -49,37 +41,4 @@ func (d *definition) learn(result []byte) {
 		}
 	}
 	d.offer.cache.disk.write(d.offer.key, shapesFile, shapes)
-}
-
-// resultShape is the shape of what a script gets for an MCP result, or nil if that is an error.
-func resultShape(result []byte) *schema.Type {
-	var parts struct {
-		IsError    bool           `json:"isError"`
-		Structured jsontext.Value `json:"structuredContent"`
-		Content    jsontext.Value `json:"content"`
-	}
-	if json.Unmarshal(result, &parts, asWritten()) != nil || parts.IsError {
-		return nil
-	}
-	if len(parts.Structured) > 0 && parts.Structured.Kind() != 'n' {
-		return schema.Shape(parts.Structured)
-	}
-	var blocks []struct {
-		Type string `json:"type"`
-		Text string `json:"text"`
-	}
-	if json.Unmarshal(parts.Content, &blocks, asWritten()) != nil || len(blocks) == 0 {
-		return &schema.Type{Kind: schema.Array}
-	}
-	texts := make([]string, len(blocks))
-	for i, block := range blocks {
-		if block.Type != "text" {
-			return schema.Shape(parts.Content)
-		}
-		texts[i] = block.Text
-	}
-	if text := jsontext.Value(strings.Join(texts, "\n")); (text.Kind() == '{' || text.Kind() == '[') && text.IsValid(asWritten()) {
-		return schema.Shape(text)
-	}
-	return &schema.Type{Kind: schema.String}
 }

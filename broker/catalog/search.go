@@ -85,8 +85,7 @@ func indexTools(tools []*Tool) *wordIndex {
 		x.add(tool.Title, inTitle)
 		x.add(tool.summary(), inSummary)
 		x.add(tool.Description, inDescription)
-		parameters, _ := tool.Parameters()
-		x.add(strings.Join(parameters, " "), inParameter)
+		x.add(strings.Join(tool.parsed().input.Properties(), " "), inParameter)
 	})
 }
 

@@ -27,8 +27,6 @@ type definition struct {
 	parse         sync.Once
 	input, output *schema.Type
 	inputBrief    string
-	parameters    []string
-	open          bool
 
 	calls atomic.Int64
 	shape atomic.Pointer[schema.Type]
@@ -40,16 +38,12 @@ const argumentsBrief, resultBrief = 200, 120
 func (d *definition) parsed() *definition {
 	d.parse.Do(func() {
 		d.input, d.output = schema.Parse(d.InputSchema), schema.Parse(d.OutputSchema)
-		d.parameters, d.open = d.input.Properties()
 		if !d.input.Empty() {
 			d.inputBrief = d.input.Brief(argumentsBrief)
 		}
 	})
 	return d
 }
-
-// Parameters names the arguments that the schema knows, sorted, and says whether it takes others.
-func (t *Tool) Parameters() (names []string, open bool) { return t.parsed().parameters, t.open }
 
 // result gives the type of what a call returns, and whether it was observed rather than declared.
 func (t *Tool) result() (result *schema.Type, observed bool) {

@@ -54,7 +54,7 @@ func (v *View) Types(ctx context.Context, names []string, language Language) (st
 		case member == "":
 			c.whole = true
 		case !slices.Contains(s.tools, tool):
-			return "", s.noSuchTool(member)
+			return "", asUsage(s.noSuchTool(member))
 		case !slices.Contains(c.picked, tool):
 			c.picked = append(c.picked, tool)
 		}

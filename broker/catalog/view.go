@@ -151,9 +151,9 @@ type section struct {
 }
 
 func (v *View) section(ctx context.Context, namespace string) (section, error) {
-	server, err := v.Server(namespace)
-	if err != nil {
-		return section{}, err
+	server := v.Config.Server(namespace)
+	if server == nil {
+		return section{}, asUsage(v.noSuchServer(namespace))
 	}
 	x, err := v.index(ctx, server)
 	if err != nil {

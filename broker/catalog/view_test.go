@@ -125,6 +125,8 @@ declare const s: {
 	}
 }
 
+func bytesAsGiven(result json.RawMessage) json.RawMessage { return result }
+
 func TestObservedShapes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
@@ -135,13 +137,8 @@ func TestObservedShapes(t *testing.T) {
 		}
 		wantContains(t, types(), "Promise<any>")
 		_, tool, _ := w.Resolve(t.Context(), "s", "get")
-		for _, result := range []string{
-			`{"isError":true,"structuredContent":{"why":"no"}}`,
-			`{"content":[{"type":"text","text":"{\"id\":7,\"name\":\"Ann\"}"}]}`,
-			`{"structuredContent":{"id":8}}`,
-			`{"structuredContent":{"id":9,"unsampled":true}}`,
-		} {
-			tool.Observe([]byte(result))
+		for _, result := range []string{`{"id":7,"name":"Ann"}`, `{"id":8}`, `{"id":9,"unsampled":true}`} {
+			tool.Observe([]byte(result), bytesAsGiven)
 			synctest.Wait()
 		}
 		const want = "Promise</* observed */ {id: number, name?: string}>"

@@ -15,10 +15,11 @@ import (
 func init() {
 	var batch api.BatchRequest
 	callCmd := &cobra.Command{
-		Use:     "call NS.TOOL [JSON]",
-		Short:   "Call one tool; - reads its arguments from standard input",
-		Example: `  mcpx call files.read_text_file '{"path": "README.md"}'`,
-		Args:    cobra.RangeArgs(1, 2),
+		Use:               "call NS.TOOL [JSON]",
+		Short:             "Call one tool; - reads its arguments from standard input",
+		Example:           `  mcpx call files.read_text_file '{"path": "README.md"}'`,
+		Args:              cobra.RangeArgs(1, 2),
+		ValidArgsFunction: firstOnly(completeTool),
 		RunE: asRun(func(r *runner, args []string) (*api.Result, error) {
 			request := api.CallRequest{ToolCall: api.ToolCall{Tool: args[0]}, Options: r.options}
 			if err := r.jsonArgument(append(args, "{}")[1], &request.Args); err != nil {

@@ -40,6 +40,7 @@ var limitFlags = [...]struct {
 func withNarrowingFlags(cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&runFlags.NS, "ns", nil, "use only these `namespaces`")
+	_ = cmd.RegisterFlagCompletionFunc("ns", completeNamespace) // fails only for a flag that does not exist
 	flags.StringArrayVar(&runFlags.Allow, "allow", nil, "allow only tools that match these `globs`, as in github.get_*")
 	flags.StringArrayVar(&runFlags.policyFiles, "policy", nil, "add a policy `file`, which can only narrow")
 	flags.StringArrayVar(&runFlags.policyVars, "policy-var", nil, "give policy's conditions a variable, as `K=V`")

@@ -104,12 +104,9 @@ func TestBrief(t *testing.T) {
 }
 
 func TestProperties(t *testing.T) {
-	names, open := Parse([]byte(`{"properties":{"b":{}},"allOf":[{"$ref":"#/$defs/x"}],"$defs":{"x":{"properties":{"a":{},"b":{}}}}}`)).Properties()
-	if !slices.Equal(names, []string{"a", "b"}) || open {
-		t.Errorf("got %v, open %v", names, open)
-	}
-	if _, open := Parse([]byte(`{"type":"object"}`)).Properties(); !open {
-		t.Error("an object with no list of properties takes any")
+	names := Parse([]byte(`{"properties":{"b":{}},"allOf":[{"$ref":"#/$defs/x"}],"$defs":{"x":{"properties":{"a":{},"b":{}}}}}`)).Properties()
+	if !slices.Equal(names, []string{"a", "b"}) {
+		t.Errorf("got %v", names)
 	}
 }
 

@@ -70,8 +70,8 @@ func (t *Type) resolved() *Type {
 	return t
 }
 
-// Properties names the properties of an object type, and says whether it may have others.
-func (t *Type) Properties() (names []string, open bool) {
+// Properties names the properties of an object type.
+func (t *Type) Properties() (names []string) {
 	seen := map[*Type]bool{}
 	var walk func(*Type)
 	walk = func(t *Type) {
@@ -79,7 +79,6 @@ func (t *Type) Properties() (names []string, open bool) {
 			return
 		}
 		seen[t] = true
-		open = open || t.Kind == Any || t.Rest != nil
 		for _, field := range t.Fields {
 			names = append(names, field.Name)
 		}
@@ -89,7 +88,7 @@ func (t *Type) Properties() (names []string, open bool) {
 	}
 	walk(t)
 	slices.Sort(names)
-	return slices.Compact(names), open
+	return slices.Compact(names)
 }
 
 // Empty reports whether t is the object with no properties.

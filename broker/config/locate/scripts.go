@@ -11,19 +11,13 @@ import (
 
 var scriptExtensions = []string{".ts", ".js", ".mts", ".mjs", ".py"}
 
-// Script is a file that `mcpx run` finds by name.
-type Script struct {
-	Name string `json:"name"`
-	Path string `json:"path"`
-}
-
 // Scripts lists the named scripts, by name. Of two with one name, the nearer is listed.
-func Scripts(origin api.Origin) []Script {
+func Scripts(origin api.Origin) []api.Script {
 	var dirs []string
 	for _, dir := range append(upward(origin.Dir), Home(origin)) {
 		dirs = append(dirs, filepath.Join(dir, ".config/mcpx/scripts"), filepath.Join(dir, ".mcpx/scripts"))
 	}
-	var scripts []Script
+	var scripts []api.Script
 	for _, dir := range append(dirs, filepath.Join(SystemDir, "scripts")) {
 		files, _ := os.ReadDir(dir) // most do not exist
 		for _, extension := range scriptExtensions {
@@ -31,13 +25,13 @@ func Scripts(origin api.Origin) []Script {
 				name, ok := strings.CutSuffix(file.Name(), extension)
 				path := filepath.Join(dir, file.Name())
 				if ok && !strings.HasPrefix(file.Name(), ".") && !strings.HasSuffix(name, ".d") && Usable(path) {
-					scripts = append(scripts, Script{name, path})
+					scripts = append(scripts, api.Script{Name: name, Path: path})
 				}
 			}
 		}
 	}
-	slices.SortStableFunc(scripts, func(a, b Script) int { return strings.Compare(a.Name, b.Name) })
-	return slices.CompactFunc(scripts, func(a, b Script) bool { return a.Name == b.Name })
+	slices.SortStableFunc(scripts, func(a, b api.Script) int { return strings.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(scripts, func(a, b api.Script) bool { return a.Name == b.Name })
 }
 
 // FindScript returns the path of the script with that name, given with or without its extension.

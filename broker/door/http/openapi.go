@@ -92,7 +92,7 @@ func (d *describer) operation(known route) object {
 }
 
 func (d *describer) media(t reflect.Type) object {
-	if t.Name() == "" {
+	if t.Name() == "" || strings.Contains(t.Name(), "[") { // a generic type has no name that OpenAPI allows
 		return object{"schema": d.schema(t)}
 	}
 	d.schemas[t.Name()] = d.schema(t)
