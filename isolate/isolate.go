@@ -64,7 +64,7 @@ type Exit struct {
 type Root struct {
 	// ID is equal for roots whose containers can stand in for one another.
 	ID string
-	// Runtime is quickjs, bun, deno, node or python. It selects the seccomp allowlist.
+	// Runtime is quickjs, bun, deno, node, python or tsc. It selects the seccomp allowlist.
 	Runtime string
 	// Image is the unpacked OCI image that is the root. Empty means built from nothing.
 	Image string
@@ -76,7 +76,7 @@ type Root struct {
 	Env     []string
 }
 
-// Mount shows a host path inside a container.
+// Mount shows a host path inside a container. With no Source, it shows an empty directory.
 type Mount struct{ Source, Target string }
 
 // Unavailable says why no container can be had, and what would fix it.

@@ -15,8 +15,8 @@ import (
 
 // buildContainer turns fresh namespaces into the container that the broker plans, and gives the program to run in it.
 func buildContainer(channel io.Reader) (program string, err error) {
-	plan, err := readPlan(channel) // which the broker sends once it has mapped our ids
-	if err != nil {
+	var plan Plan // which the broker sends once it has mapped our ids
+	if err := readHead(channel, &plan); err != nil {
 		return "", child.Step("reading the plan", err)
 	}
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
@@ -48,18 +48,18 @@ func buildContainer(channel io.Reader) (program string, err error) {
 	return plan.Program, child.Step("dropping capabilities", dropCapabilities())
 }
 
-func readPlan(channel io.Reader) (plan Plan, err error) {
+// readHead decodes the head of a frame after which the broker sends nothing unasked.
+func readHead(channel io.Reader, into any) error {
 	frames := wire.NewReader(channel)
 	header, err := frames.Next()
 	if err != nil {
-		return plan, err
+		return err
 	}
 	frame, err := frames.Frame(header)
 	if err != nil {
-		return plan, err
+		return err
 	}
-	err = json.Unmarshal(frame.Head, &plan)
-	return plan, err
+	return json.Unmarshal(frame.Head, into)
 }
 
 func switchUser(uid, gid int) error {

@@ -23,9 +23,9 @@ type Plan struct {
 	Program  string // a spec.Program
 }
 
-// Mount is a new tmpfs if Source is empty, and otherwise a bind mount.
+// Mount is a bind mount of Source, else a symbolic link to Link, else a new tmpfs.
 type Mount struct {
-	Source, Target string
-	Attributes     uint64   // MOUNT_ATTR_*
-	Options        []string // a tmpfs's, as key=value
+	Source, Link, Target string
+	Attributes           uint64   // MOUNT_ATTR_*
+	Options              []string // a tmpfs's, as key=value
 }

@@ -54,21 +54,12 @@ func run(channel *os.File, encoded string, threads uint64, embedded Embedded) er
 		return report(channel, child.Step("capping threads", err))
 	}
 	if len(program.Command) > 0 {
-		return report(channel, child.Step("starting the runtime", become(program)))
+		return report(channel, child.Step("starting the runtime", become(channel, program)))
 	}
 	if err := restrict.Self(restrict.Compute); err != nil {
 		return report(channel, child.Step("restricting the guest", err))
 	}
 	return embedded(channel, channel)
-}
-
-// become replaces the guest with a runtime, and returns only if that fails.
-func become(program spec.Program) error {
-	profile := restrict.Runtime
-	if program.Runtime == "quickjs" {
-		profile = restrict.Compute
-	}
-	return restrict.Exec(profile, program.Command, program.Env)
 }
 
 // checkSupervisorShielded refuses a kernel on which a script could forge its supervisor's reports.

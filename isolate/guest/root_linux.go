@@ -12,10 +12,9 @@ import (
 
 const readOnly = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
 
-// entry is one thing in the new root: a symbolic link, a detached copy of a host mount, or a tmpfs yet to be made.
+// entry is one thing in the new root: a Mount, and for a bind mount, a detached copy of its source.
 type entry struct {
 	Mount
-	link string
 	tree int
 }
 
@@ -53,7 +52,7 @@ func imageEntries(image string) ([]entry, error) {
 		case slices.Contains([]string{"dev", "proc", "sys", "tmp", ".mcpx"}, item.Name()):
 			continue
 		case item.Type() == fs.ModeSymlink: // never followed here, where it would lead to the host's files
-			if e.link, err = os.Readlink(source); err != nil {
+			if e.Link, err = os.Readlink(source); err != nil {
 				return nil, err
 			}
 		default:
@@ -122,8 +121,8 @@ func (e entry) place() (err error) {
 	if err := os.MkdirAll(filepath.Dir(e.Target), 0o755); err != nil {
 		return err
 	}
-	if e.link != "" {
-		return unix.Symlink(e.link, e.Target)
+	if e.Link != "" {
+		return unix.Symlink(e.Link, e.Target)
 	}
 	if e.Source == "" {
 		if e.tree, err = newTmpfs(e.Mount); err != nil {

@@ -47,7 +47,12 @@ func Open(_ context.Context, host isolate.Host) (isolate.Backend, error) {
 func (b *backend) Close() error { return nil }
 
 func (b *backend) Start(ctx context.Context, root *isolate.Root) (isolate.Container, error) {
-	process, err := b.apply(ctx, spec.Build(root, spec.Options{Rootfs: root.Image, User: &b.user}))
+	s := spec.Build(root, spec.Options{Rootfs: root.Image, User: &b.user})
+	plan := b.plan(s)
+	if root.Runtime == "deno" || root.Runtime == "tsc" { // which insist on finding themselves
+		plan.Mounts = append(plan.Mounts, guest.Mount{Link: root.Command[0], Target: "/proc/self/exe"})
+	}
+	process, err := b.apply(ctx, s, plan)
 	if err == nil {
 		return process, nil
 	}
@@ -57,8 +62,8 @@ func (b *backend) Start(ctx context.Context, root *isolate.Root) (isolate.Contai
 	return nil, b.unavailable(err)
 }
 
-func (b *backend) apply(ctx context.Context, s *specs.Spec) (*child.Process, error) {
-	plan, err := json.Marshal(b.plan(s))
+func (b *backend) apply(ctx context.Context, s *specs.Spec, plan guest.Plan) (*child.Process, error) {
+	encoded, err := json.Marshal(plan)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +82,7 @@ func (b *backend) apply(ctx context.Context, s *specs.Spec) (*child.Process, err
 		return nil, child.Step(stepMapping, err)
 	}
 	// This fails only if the guest has died, and Await says why.
-	_ = wire.NewWriter(process).Write(wire.Frame{Type: child.Setup, Head: plan})
+	_ = wire.NewWriter(process).Write(wire.Frame{Type: child.Setup, Head: encoded})
 	return process, process.Await(ctx)
 }
 

@@ -15,28 +15,28 @@ import (
 // Self restricts this process. A refused call fails with EPERM, or ENOSYS if it is a recent one.
 func Self(profile Profile) error { return apply(profile.rules()) }
 
-// Exec restricts this process and replaces it with a program, which cannot start another.
-// It returns only if it fails.
-func Exec(profile Profile, argv, env []string) error {
-	args, err := syscall.SlicePtrFromStrings(argv)
-	if err != nil {
-		return err
-	}
-	vars, err := syscall.SlicePtrFromStrings(env)
-	if err != nil {
-		return err
-	}
+// BeforeExec restricts this process, and gives the one way to replace it with a program, which
+// cannot start another. exec returns only if it fails.
+func BeforeExec(profile Profile) (exec func(argv, env []string) error, err error) {
 	// A filter cannot count, so execve is allowed only with a secret in arguments that the kernel
 	// ignores. The secret goes with this program's memory, and a process cannot read its own filter.
 	secret := [3]uint32{rand.Uint32(), rand.Uint32(), rand.Uint32()}
 	once := allow(unix.SYS_EXECVE, is(3, secret[0]), is(4, secret[1]), is(5, secret[2]))
-	if err := apply(append(append(profile.rules(), always(archStartup...)...), once)); err != nil {
-		return err
+	exec = func(argv, env []string) error {
+		args, err := syscall.SlicePtrFromStrings(argv)
+		if err != nil {
+			return err
+		}
+		vars, err := syscall.SlicePtrFromStrings(env)
+		if err != nil {
+			return err
+		}
+		_, _, errno := unix.RawSyscall6(unix.SYS_EXECVE,
+			uintptr(unsafe.Pointer(args[0])), uintptr(unsafe.Pointer(&args[0])), uintptr(unsafe.Pointer(&vars[0])),
+			uintptr(secret[0]), uintptr(secret[1]), uintptr(secret[2]))
+		return &os.PathError{Op: "exec", Path: argv[0], Err: errno}
 	}
-	_, _, errno := unix.RawSyscall6(unix.SYS_EXECVE,
-		uintptr(unsafe.Pointer(args[0])), uintptr(unsafe.Pointer(&args[0])), uintptr(unsafe.Pointer(&vars[0])),
-		uintptr(secret[0]), uintptr(secret[1]), uintptr(secret[2]))
-	return &os.PathError{Op: "exec", Path: argv[0], Err: errno}
+	return exec, apply(append(append(profile.rules(), always(archStartup...)...), once))
 }
 
 // Lower brings a resource's soft and hard limits down to at most n. Process 0 is this one.

@@ -94,7 +94,13 @@ func Build(root *isolate.Root, o Options) *specs.Spec {
 		bind(o.Guest, GuestPath)
 	}
 	for _, m := range root.Mounts {
-		bind(m.Source, m.Target)
+		if m.Source != "" {
+			bind(m.Source, m.Target)
+			continue
+		}
+		s.Mounts = append(s.Mounts, specs.Mount{
+			Destination: m.Target, Type: "tmpfs", Source: "tmpfs", Options: []string{"ro", "nosuid", "nodev", "noexec", "mode=755"},
+		})
 	}
 	return s
 }
