@@ -90,11 +90,11 @@ func examine(runtime string, l launch, program string) (*isolate.Root, error) {
 	return root, nil
 }
 
-// intact reports whether an upgrade has removed none of a root's files.
+// intact reports whether none of a root's files has been removed, as by an upgrade, or swapped for a link.
 func intact(root *isolate.Root) bool {
 	return !slices.ContainsFunc(root.Mounts, func(m isolate.Mount) bool {
-		_, err := os.Stat(m.Source)
-		return m.Source != "" && err != nil
+		resolved, err := filepath.EvalSymlinks(m.Source)
+		return m.Source != "" && (err != nil || resolved != m.Source)
 	})
 }
 
@@ -105,9 +105,13 @@ func addDistributionModules(root *isolate.Root, program string) {
 	}
 	for _, module := range []string{"acorn", "acorn-walk", "cjs-module-lexer", "minimatch", "undici"} {
 		for _, dir := range []string{"/usr/share/nodejs/", "/usr/lib/node_modules/"} {
-			if _, err := os.Stat(dir + module); err == nil {
-				root.Mounts = append(root.Mounts, isolate.Mount{Source: dir + module, Target: dir + module})
-			}
+			showIfPresent(root, dir+module)
 		}
+	}
+}
+
+func showIfPresent(root *isolate.Root, systemDir string) {
+	if source, err := filepath.EvalSymlinks(systemDir); err == nil {
+		root.Mounts = append(root.Mounts, isolate.Mount{Source: source, Target: systemDir})
 	}
 }

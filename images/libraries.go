@@ -25,8 +25,8 @@ type libraries struct {
 // object is what an ELF file says about linking.
 type object struct {
 	elf.FileHeader
-	interpreter    string
-	needed, search []string
+	path, interpreter string
+	needed, search    []string
 }
 
 var errNotELF = errors.New("it is a script or a wrapper, or not a Linux program")
@@ -41,16 +41,16 @@ func link(program string) (*libraries, error) {
 		return l, nil
 	}
 	name := filepath.Base(main.interpreter)
-	interpreter, err := filepath.EvalSymlinks(main.interpreter)
-	if _, ok := l.sharedObject(interpreter); err != nil || !ok || !strings.HasPrefix(name, "ld") || !filepath.IsAbs(main.interpreter) {
+	interpreter, ok := l.sharedObject(main.interpreter)
+	if !ok || !strings.HasPrefix(name, "ld") {
 		return nil, fmt.Errorf("its dynamic linker %q is missing", main.interpreter)
 	}
 	l.taken[name] = true
-	l.mounts = append(l.mounts, isolate.Mount{Source: main.interpreter, Target: filepath.Clean(main.interpreter)})
+	l.mounts = append(l.mounts, isolate.Mount{Source: interpreter.path, Target: filepath.Clean(main.interpreter)})
 	for _, file := range append(glob("/etc/ld.so.conf.d", "*.conf"), "/etc/ld.so.conf") {
 		l.system = append(l.system, words(file)...)
 	}
-	l.system = append(l.system, filepath.Dir(interpreter), "/lib64", "/usr/lib64", "/lib", "/usr/lib")
+	l.system = append(l.system, filepath.Dir(interpreter.path), "/lib64", "/usr/lib64", "/lib", "/usr/lib")
 	if err := l.addNeeds(main, nil); err != nil {
 		return nil, err
 	}
@@ -72,10 +72,9 @@ func (l *libraries) add(name string, search []string) error {
 		return nil
 	}
 	for _, dir := range slices.Concat(search, l.system) {
-		path := filepath.Join(dir, name)
-		if library, ok := l.sharedObject(path); ok {
+		if library, ok := l.sharedObject(filepath.Join(dir, name)); ok {
 			l.taken[name] = true
-			l.mounts = append(l.mounts, isolate.Mount{Source: path, Target: prefix + "/lib/" + name})
+			l.mounts = append(l.mounts, isolate.Mount{Source: library.path, Target: prefix + "/lib/" + name})
 			return l.addNeeds(library, search)
 		}
 	}
@@ -83,7 +82,8 @@ func (l *libraries) add(name string, search []string) error {
 }
 
 func (l *libraries) sharedObject(path string) (*object, bool) {
-	if !filepath.IsAbs(path) {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil || !filepath.IsAbs(path) {
 		return nil, false
 	}
 	o, err := readObject(path)
@@ -101,7 +101,7 @@ func readObject(path string) (*object, error) {
 		return nil, errNotELF
 	}
 	defer file.Close()
-	o := &object{FileHeader: file.FileHeader}
+	o := &object{FileHeader: file.FileHeader, path: path}
 	for _, segment := range file.Progs {
 		if segment.Type == elf.PT_INTERP {
 			name, err := io.ReadAll(io.LimitReader(segment.Open(), 4096))

@@ -29,12 +29,9 @@ func addStandardLibrary(root *isolate.Root, program string, libraries *libraries
 			_ = libraries.addNeeds(module, nil) // a module that cannot be imported on the host cannot be here
 		}
 	}
-	root.Env = append(root.Env, "PYTHONHOME="+prefix, "PYTHONPLATLIBDIR=lib")
 	const zones = "/usr/share/zoneinfo"
-	if _, err := os.Stat(zones); err == nil {
-		root.Mounts = append(root.Mounts, isolate.Mount{Source: zones, Target: zones})
-		root.Env = append(root.Env, "PYTHONTZPATH="+zones)
-	}
+	showIfPresent(root, zones)
+	root.Env = append(root.Env, "PYTHONHOME="+prefix, "PYTHONPLATLIBDIR=lib", "PYTHONTZPATH="+zones)
 	return nil
 }
 

@@ -77,6 +77,7 @@ type Root struct {
 }
 
 // Mount shows a host path inside a container. With no Source, it shows an empty directory.
+// Source has no symbolic link in it: one that has appeared since could lead anywhere.
 type Mount struct{ Source, Target string }
 
 // Unavailable says why no container can be had, and what would fix it.

@@ -41,6 +41,10 @@ func imageEntries(image string) ([]entry, error) {
 	if image == "" {
 		return nil, nil
 	}
+	image, err := filepath.EvalSymlinks(image)
+	if err != nil {
+		return nil, err
+	}
 	listing, err := os.ReadDir(image)
 	if err != nil {
 		return nil, err
@@ -64,7 +68,12 @@ func imageEntries(image string) ([]entry, error) {
 }
 
 func copyTree(m Mount) (int, error) {
-	tree, err := unix.OpenTree(unix.AT_FDCWD, m.Source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+	source, err := unix.Openat2(unix.AT_FDCWD, m.Source, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return 0, err
+	}
+	defer unix.Close(source)
+	tree, err := unix.OpenTree(source, "", unix.AT_EMPTY_PATH|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
 	if err != nil {
 		return 0, err
 	}

@@ -5,6 +5,7 @@ package suite
 import (
 	"crypto/rand"
 	"io"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -32,28 +33,37 @@ var generous = isolate.Limits{CPU: time.Minute, Memory: 256 * limits.MiB, Deadli
 
 // ProbeRoot holds the probe, under the named runtime's allowlist. Its last argument is unique, and finds it among the host's processes.
 func ProbeRoot(t testing.TB, runtime string) *isolate.Root {
+	probe, err := filepath.EvalSymlinks(testkit.Program(t, "isolate/suite/probe"))
+	if err != nil {
+		t.Fatal(err)
+	}
 	tag := rand.Text()
 	return &isolate.Root{
 		ID: tag, Runtime: runtime, Command: []string{probePath, tag}, Env: []string{"GOMAXPROCS=2"},
-		Mounts: []isolate.Mount{{Source: testkit.Program(t, "isolate/suite/probe"), Target: probePath}},
+		Mounts: []isolate.Mount{{Source: probe, Target: probePath}},
 	}
 }
 
 // Probe talks to the probe program.
 type Probe struct {
 	isolate.Container
-	t   testing.TB
-	tag string
-	in  *wire.Reader
+	t  testing.TB
+	in *wire.Reader
 }
 
-// Start gives a probe that is held to l, and is destroyed when the test ends.
+// Start gives a probe in a new container.
 func Start(t testing.TB, backend isolate.Backend, root *isolate.Root, l isolate.Limits) *Probe {
 	t.Helper()
 	container, err := backend.Start(t.Context(), root)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return Hold(t, container, l)
+}
+
+// Hold holds a probe's container to l, and destroys it when the test ends.
+func Hold(t testing.TB, container isolate.Container, l isolate.Limits) *Probe {
+	t.Helper()
 	stuck := time.AfterFunc(patience, func() { container.Destroy() })
 	t.Cleanup(func() {
 		stuck.Stop()
@@ -62,7 +72,7 @@ func Start(t testing.TB, backend isolate.Backend, root *isolate.Root, l isolate.
 	if err := container.Enforce(l); err != nil {
 		t.Fatal(err)
 	}
-	return &Probe{Container: container, t: t, tag: root.ID, in: wire.NewReader(container)}
+	return &Probe{Container: container, t: t, in: wire.NewReader(container)}
 }
 
 func (s Subject) start(t *testing.T, l isolate.Limits) *Probe {

@@ -14,7 +14,6 @@ import (
 	"mcpx.dev/mcpx/isolate"
 	"mcpx.dev/mcpx/isolate/child"
 	"mcpx.dev/mcpx/isolate/testkit"
-	"mcpx.dev/mcpx/isolate/wire"
 	"mcpx.dev/mcpx/limits"
 )
 
@@ -46,8 +45,7 @@ func outside(t *testing.T) *Probe {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { process.Destroy() })
-	return &Probe{Container: process, t: t, in: wire.NewReader(process)}
+	return Hold(t, process, generous)
 }
 
 func (s Subject) oneRunEach(t *testing.T) {
