@@ -23,6 +23,7 @@ import (
 	"mcpx.dev/mcpx/broker/upstream/outbound"
 	"mcpx.dev/mcpx/credentials"
 	"mcpx.dev/mcpx/credentials/keyring"
+	"mcpx.dev/mcpx/images/store"
 	"mcpx.dev/mcpx/isolate"
 	"mcpx.dev/mcpx/isolate/warm"
 	"mcpx.dev/mcpx/policy"
@@ -75,6 +76,7 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 		Path:       path,
 		Compiler:   compile.New(self, "compile"),
 		Containers: containers,
+		Images:     store.New(place.Images()),
 		Artifacts:  artifact.NewStore(filepath.Join(place.State, "artifacts")),
 	}
 	b := &Broker{&httpdoor.Door{Path: path, Runner: runner, Configs: configs, Secrets: secrets, Life: life, Home: place, DefaultOrigin: options.Origin}}

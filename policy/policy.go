@@ -159,6 +159,15 @@ func (p *Policy) CheckRuntime(name string) error {
 	return p.checkListed("runtime", name, func(f *file) []string { return f.runtimes })
 }
 
+// CheckImage refuses, under requireDigests, an image that is not named by its digest.
+func (p *Policy) CheckImage(ref string) error {
+	sum, named := strings.CutPrefix(ref[strings.LastIndex(ref, "@")+1:], "sha256:")
+	if !p.RequireDigests || named && len(sum) == 64 && strings.Trim(sum, "0123456789abcdef") == "" {
+		return nil
+	}
+	return fmt.Errorf("the image %s is denied: policy's requireDigests allows only NAME@sha256:DIGEST, and `mcpx images list` shows the digests", ref)
+}
+
 func (p *Policy) checkListed(what, name string, list func(*file) []string) error {
 	for _, f := range p.files {
 		if allowed := list(f); allowed != nil && !slices.Contains(allowed, name) {

@@ -42,6 +42,7 @@ type Record struct {
 	Policy  string `json:"policy,omitzero"` // the policy's hash
 	Runtime string `json:"runtime,omitzero"`
 	Backend string `json:"backend,omitzero"`
+	Image   string `json:"image,omitzero"` // its digest
 
 	Call   int    `json:"call,omitzero"` // its number in the run, from 1
 	Server string `json:"server,omitzero"`

@@ -73,6 +73,7 @@ func (p *Path) Begin(snapshot *Snapshot, start audit.Record, budget limits.Set, 
 	r := &Run{Snapshot: snapshot, ID: start.Run, Budget: budget, View: p.View(snapshot), Session: held, path: p, hooks: hooks, policy: snapshot.Policy.NewRun()}
 	record := r.newRecord(audit.RunStart)
 	record.Script, record.Runtime, record.Backend, record.Policy = start.Script, start.Runtime, start.Backend, r.Policy.Hash
+	record.Image = start.Image
 	if _, err := p.Audit.Write(record); err != nil {
 		held.Close()
 		return nil, err

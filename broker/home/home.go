@@ -40,6 +40,9 @@ func Personal() (Home, error) {
 	return Home{State: state, Cache: cache, Run: run, Socket: socket}, err
 }
 
+// Images is the directory of the image store.
+func (h Home) Images() string { return filepath.Join(h.Cache, "images") }
+
 // Make creates the directories that hold secrets and sockets, and refuses any that another user made.
 func (h Home) Make() error {
 	for _, dir := range []string{h.State, h.Run} {

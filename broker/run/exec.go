@@ -32,7 +32,15 @@ func (rn *Runner) Exec(ctx context.Context, client Client, request api.ExecReque
 	if err != nil {
 		return nil, err
 	}
-	root, err := rn.chooseContainer(p, request.Name)
+	if err := rn.chooseContainer(p, request.Name); err != nil {
+		return nil, err
+	}
+	image, release, err := rn.openImage(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	root, err := p.root(image)
 	if err != nil {
 		return nil, err
 	}
@@ -62,18 +70,23 @@ func (rn *Runner) Exec(ctx context.Context, client Client, request api.ExecReque
 }
 
 // chooseContainer settles the backend and the runtime, as far as policy allows them.
-func (rn *Runner) chooseContainer(p *plan, scriptName string) (root *isolate.Root, err error) {
+func (rn *Runner) chooseContainer(p *plan, scriptName string) (err error) {
 	if p.start.Backend, err = rn.Containers.choose(p.options.Isolate, p.snapshot.Config.Isolate); err != nil {
-		return nil, err
+		return err
 	}
 	if p.start.Runtime = cmp.Or(p.options.Runtime, images.Embedded); p.options.Runtime == "" && strings.HasSuffix(scriptName, ".py") {
 		p.start.Runtime = "python"
 	}
 	if err := cmp.Or(p.snapshot.Policy.CheckBackend(p.start.Backend), p.snapshot.Policy.CheckRuntime(p.start.Runtime)); err != nil {
-		return nil, api.AsFailure(err, api.KindDenied)
+		return api.AsFailure(err, api.KindDenied)
 	}
+	return nil
+}
+
+// root finds the plan's runtime, in image or else on the caller's PATH.
+func (p *plan) root(image *images.Image) (root *isolate.Root, err error) {
 	path, _ := p.Origin.Lookup("PATH")
-	if root, err = images.Root(images.Request{Runtime: p.start.Runtime, Path: path}); err != nil {
+	if root, err = images.Root(images.Request{Runtime: p.start.Runtime, Path: path, Image: image}); err != nil {
 		if _, absent := errors.AsType[*isolate.Unavailable](err); !absent {
 			err = api.AsFailure(err, api.KindUsage)
 		}

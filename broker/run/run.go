@@ -19,6 +19,7 @@ import (
 	"mcpx.dev/mcpx/broker/audit"
 	"mcpx.dev/mcpx/broker/call"
 	"mcpx.dev/mcpx/broker/compile"
+	"mcpx.dev/mcpx/images/store"
 	"mcpx.dev/mcpx/limits"
 )
 
@@ -29,6 +30,7 @@ type Runner struct {
 	Path       *call.Path
 	Compiler   *compile.Compiler
 	Containers *Containers
+	Images     *store.Store
 	Artifacts  *artifact.Store
 
 	active    sync.Map // *run ► nil

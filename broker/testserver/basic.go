@@ -35,7 +35,9 @@ func init() {
 	})
 
 	var counted, sleeping, mostSleeping, cancelled atomic.Int64
-	tool("count", "", func(context.Context, none) (result, error) { return structured(map[string]int64{"n": counted.Add(1)}), nil })
+	tool("count", "", func(context.Context, none) (result, error) {
+		return structured(map[string]int64{"n": counted.Add(1)}), nil
+	})
 	tool("sleep", `"ms":{"type":"integer"}`, func(ctx context.Context, args struct{ Ms int }) (result, error) {
 		now := sleeping.Add(1)
 		defer sleeping.Add(-1)

@@ -4,12 +4,20 @@ import (
 	"runtime"
 
 	"mcpx.dev/mcpx/isolate"
+	"mcpx.dev/mcpx/isolate/containerd"
+	"mcpx.dev/mcpx/isolate/docker"
 	"mcpx.dev/mcpx/isolate/native"
+	"mcpx.dev/mcpx/isolate/oci"
 )
 
 // backends are what --isolate can name.
 var backends = map[string]isolate.Open{
-	"native": native.Open,
+	"native":     native.Open,
+	"runc":       oci.Runc.Open,
+	"crun":       oci.Crun.Open,
+	"runsc":      oci.Runsc.Open,
+	"containerd": containerd.Open,
+	"docker":     docker.Open,
 }
 
 func defaultBackend() string {

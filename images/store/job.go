@@ -126,7 +126,7 @@ func (j *job) add(ctx context.Context, name string, top ocispec.Descriptor) (Ima
 	if err != nil {
 		return Image{}, err
 	}
-	image := Image{Name: name, Digest: top.Digest, ID: manifest.Config.Digest, Added: time.Now().UTC().Truncate(time.Second)}
+	image := Image{Name: name, Digest: top.Digest, ID: manifest.Config.Digest, Added: time.Now().UTC()}
 	tree, made := j.store.tree(image.ID), ""
 	if held, err := dirlock.Wait(ctx, tree, syscall.LOCK_SH); err == nil {
 		defer held.Close()

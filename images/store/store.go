@@ -162,6 +162,12 @@ func parseName(ref string) (reference.Named, error) {
 	return name, nil
 }
 
+// Check says what is wrong with a ref, if anything is.
+func Check(ref string) error {
+	_, err := matcher(ref)
+	return err
+}
+
 func matcher(ref string) (func(Image) bool, error) {
 	if isDigest(ref) {
 		return func(image Image) bool { return image.Digest.String() == ref || image.ID.String() == ref }, nil

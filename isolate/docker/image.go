@@ -62,7 +62,14 @@ func (d *driver) ownFiles(root *isolate.Root) []isolate.Mount {
 
 // walk visits all that mounts would show. As with a mount, only a source that is itself a link is followed.
 func walk(mounts []isolate.Mount, visit func(source, target string, info fs.FileInfo) error) error {
+	emptied := map[string]bool{}
 	for _, mount := range mounts {
+		emptied[mount.Target] = mount.Source == ""
+	}
+	for _, mount := range mounts {
+		if mount.Source == "" {
+			continue
+		}
 		top, err := filepath.EvalSymlinks(mount.Source)
 		if err != nil {
 			return err
@@ -71,7 +78,11 @@ func walk(mounts []isolate.Mount, visit func(source, target string, info fs.File
 			if err != nil {
 				return err
 			}
-			return visit(source, path.Join(mount.Target, source[len(top):]), info)
+			target := path.Join(mount.Target, source[len(top):])
+			if emptied[target] && info.IsDir() {
+				return filepath.SkipDir
+			}
+			return visit(source, target, info)
 		})
 		if err != nil {
 			return err

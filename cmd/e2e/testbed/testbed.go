@@ -156,7 +156,9 @@ func (b *Bed) Value(script string, flags ...string) string {
 }
 
 // Status asks the broker, if there is one, about itself.
-func (b *Bed) Status() api.StatusReply { return Decode[api.StatusReply](b.T, b.Must("status", "--json")) }
+func (b *Bed) Status() api.StatusReply {
+	return Decode[api.StatusReply](b.T, b.Must("status", "--json"))
+}
 
 // HTTP gives a plain client of the broker's socket, for URLs such as http://mcpx/v1/exec. It starts the broker.
 func (b *Bed) HTTP() *http.Client {
