@@ -189,3 +189,20 @@ func Eventually(t testing.TB, what string, happened func() bool) {
 		}
 	}
 }
+
+// Install copies a program into a directory of the bed's own, under a name, as an upgrade does.
+// The first use copies all three.
+func (b *Bed) Install(program, name string) {
+	b.T.Helper()
+	if own := filepath.Join(b.Home, "bin"); b.Bin != own {
+		shared := b.Bin
+		b.Bin = own
+		for _, each := range []string{"mcpx", "mcpxd", "mcpx-guest"} {
+			b.Install(filepath.Join(shared, each), each)
+		}
+	}
+	// A child copies: a file that this process had open for writing could not be run while another test forks.
+	if out, err := exec.Command("sh", "-c", `mkdir -p "$1" && install -m 755 "$2" "$1/$3"`, "sh", b.Bin, program, name).CombinedOutput(); err != nil {
+		b.T.Fatalf("%v: %s", err, out)
+	}
+}
