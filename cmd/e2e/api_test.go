@@ -73,7 +73,7 @@ var scriptFailures = []struct {
 	line   int
 	says   string
 }{
-	{"const a = 1\nconst b = ;", api.KindSyntax, 2, `Unexpected ";"`},
+	{"const a = 1\nconst b = ;", api.KindSyntax, 2, `unexpected ";"`},
 	{"type A = {\n  a: 1\n}\n\nthrow new Error('mine')", api.KindScript, 5, "Error: mine"},
 	{"```js\nfunction f() {\n  throw new Error('inner')\n}\nawait t.say({})\nf()\n```", api.KindScript, 3, "inner"},
 	{"throw {code: 5}", api.KindScript, 0, `{"code":5}`},

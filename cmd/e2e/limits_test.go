@@ -34,7 +34,7 @@ func TestEveryLimitEndsOnlyItsOwnRun(t *testing.T) {
 		if !strings.Contains("message artifacts state source", c.limit) {
 			past = "try { " + past + " } catch {} finally { emit('survived') }"
 		}
-		result, code := b.Exec(past, strings.Fields(c.flags)...), api.ExitLimit
+		result, code := b.Exec(past, strings.Fields("--timeout=30s "+c.flags)...), api.ExitLimit
 		if c.limit == "timeout" {
 			code = api.ExitTimeout
 		}

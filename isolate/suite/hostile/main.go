@@ -62,6 +62,9 @@ func main() {
 		run, _ := reader.Frame(announced)
 		for name, act := range acts {
 			if bytes.Contains(run.Body, []byte(`"`+name+`"`)) {
+				if name != "never-reads" {
+					go func() { _, _ = io.Copy(io.Discard, in) }()
+				}
 				_, _ = io.Copy(out, act)
 			}
 		}

@@ -30,18 +30,23 @@ export function toolHelpers(channel: Channel, namespaces: string[]) {
     return invoke;
   }
 
-  function namespace(ns: string): object {
+  // The runtime itself looks for these two on any object, so they exist only where there is such a name.
+  const absent = (name: string, names: () => string[]): boolean => (name === "then" || name === "toJSON") && !names().includes(name);
+
+  function namespace(ns: string, thenable = true): object {
     let known: string[] | undefined;
     const names = (): string[] => (known ??= channel.requestNow({ op: "names", name: ns }));
-    // The runtime itself looks for these two on any object, so they exist only if the server has them.
-    const probed = (name: string): boolean => name === "then" || name === "toJSON";
-    return lazyObject(names, (name) => (probed(name) && !names().includes(name) ? undefined : tool(ns, name)));
+    return lazyObject(names, (name) => {
+      if (absent(name, thenable ? names : () => [])) return undefined;
+      const invoke = tool(ns, name);
+      if (name !== "then") return invoke;
+      // Awaiting the namespace calls this with functions, and must not call the tool.
+      return Object.assign((args: unknown) => (typeof args === "function" ? args(namespace(ns, false)) : invoke(args)), invoke);
+    });
   }
 
-  const tools = lazyObject(
-    () => namespaces,
-    (ns) => (ns === "then" || ns === "toJSON") && !namespaces.includes(ns) ? undefined : namespace(ns),
-  ) as Record<string, object>;
+  const listed = (): string[] => namespaces;
+  const tools = lazyObject(listed, (ns) => (absent(ns, listed) ? undefined : namespace(ns))) as Record<string, object>;
 
   function call(first: string, second?: unknown, third?: unknown): Promise<any> {
     if (typeof second === "string") return tool(String(first), second)(third);

@@ -1,0 +1,63 @@
+//go:build peers
+
+package bench
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"mcpx.dev/mcpx/cmd/e2e/testbed"
+)
+
+// privateMB is the memory that only this process has, and that no file backs.
+func privateMB(b *testing.B, pid string) float64 {
+	rollup, err := os.ReadFile("/proc/" + pid + "/smaps_rollup")
+	if err != nil {
+		b.Fatal(err)
+	}
+	kB, _ := strconv.ParseFloat(regexp.MustCompile(`Anonymous: +(\d+)`).FindStringSubmatch(string(rollup))[1], 64)
+	return kB * 1024 / 1e6
+}
+
+// guestsOf lists a broker's children that are containers.
+func guestsOf(broker int) (pids []string) {
+	statuses, _ := filepath.Glob("/proc/[0-9]*/status")
+	for _, path := range statuses {
+		status, _ := os.ReadFile(path)
+		pid := filepath.Base(filepath.Dir(path))
+		if strings.Contains(string(status), fmt.Sprintf("\nPPid:\t%d\n", broker)) && strings.Contains(string(status), "\nNSpid:\t"+pid+"\t1\n") {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func BenchmarkS9_PrivateMemory(b *testing.B) {
+	bed := governedBed(b)
+	for range 20 {
+		bed.Must("exec", fmt.Sprint("return ", scripts.Add(1)))
+	}
+	time.Sleep(time.Second)
+	broker := bed.Status().PID
+	b.ReportMetric(privateMB(b, strconv.Itoa(broker)), "idle-broker-MB")
+
+	const runs = 20
+	for range runs {
+		defer bed.Start(bed.Command("exec", "await new Promise(() => {})"))()
+	}
+	defer bed.Must("stop")
+	testbed.Eventually(b, "every run waits", func() bool { return len(bed.Status().Runs) == runs })
+	time.Sleep(time.Second)
+	var most float64
+	for _, pid := range guestsOf(broker) {
+		most = max(most, privateMB(b, pid))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(most, "waiting-run-MB")
+}
