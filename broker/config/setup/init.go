@@ -1,0 +1,146 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/config"
+	"mcpx.dev/mcpx/broker/config/jsonc"
+	"mcpx.dev/mcpx/broker/config/locate"
+)
+
+// Report says what Init did.
+type Report struct {
+	Imported []Imported `json:"imported"`
+	// Left are the servers that could not be imported, and Faults the files that could not be read or changed.
+	Left    []string `json:"left,omitempty"`
+	Faults  []string `json:"faults,omitempty"`
+	Swaps   []Swap   `json:"swaps,omitempty"`
+	Created string   `json:"created,omitempty"` // an empty config, when there was no other
+}
+
+// Imported is a server that came from a client.
+type Imported struct {
+	Added
+	Client string `json:"client"`
+}
+
+// haul is what was taken from one source.
+type haul struct {
+	source
+	names     []string
+	variables []string
+	hasMcpx   bool
+}
+
+const starter = `{
+  // Add servers here, or with: mcpx servers add NAME -- COMMAND [ARGS]
+  "mcpServers": {}
+}
+`
+
+// Init imports every client's servers: the user's into the user's config, and the project's into
+// the project's, which then needs trusting. In the client named replace, if any, command takes their place.
+func (e *Editor) Init(ctx context.Context, replace, command string) (*Report, error) {
+	clients := e.clients()
+	if replace != "" {
+		chosen, err := e.client(replace)
+		if err != nil {
+			return nil, err
+		}
+		// It goes first, so that its servers win any clash of names.
+		clients = append([]client{chosen}, slices.DeleteFunc(clients, func(c client) bool { return c.name == chosen.name })...)
+	}
+	report := &Report{Imported: []Imported{}}
+	for i, c := range clients {
+		replacing := replace != "" && i == 0
+		var hauls []haul
+		for j, from := range c.sources {
+			repeated := slices.ContainsFunc(c.sources[:j], func(s source) bool { return s.Path == from.Path && slices.Equal(s.Section, from.Section) })
+			if repeated || filepath.Base(from.Path) == ".mcp.json" && !replacing { // mcpx reads that one as it is
+				continue
+			}
+			if taken, err := e.importFrom(ctx, c, from, report); err == nil {
+				hauls = append(hauls, taken)
+			} else if !errors.Is(err, fs.ErrNotExist) {
+				report.Faults = append(report.Faults, err.Error())
+			}
+		}
+		if replacing {
+			e.replace(ctx, c, hauls, command, report)
+		}
+	}
+	if place := e.Target(true); !slices.ContainsFunc(e.existing(), func(p locate.Place) bool { return locate.Usable(p.Path) }) {
+		if _, err := os.Lstat(place.Path); errors.Is(err, fs.ErrNotExist) {
+			report.Created = place.Path
+			return report, write(place, []byte(starter))
+		}
+	}
+	return report, nil
+}
+
+func (e *Editor) client(name string) (client, error) {
+	spelled := strings.NewReplacer(" ", "-", "_", "-").Replace(strings.ToLower(name))
+	switch spelled {
+	case "claude":
+		spelled = "claude-code"
+	case "vs-code", "code":
+		spelled = "vscode"
+	}
+	for _, c := range e.clients() {
+		if c.name == spelled {
+			return c, nil
+		}
+	}
+	return client{}, api.Failf(api.KindUsage, "there is no client %q", name).WithHint("the clients are %s", strings.Join(ClientNames(), ", "))
+}
+
+func (e *Editor) importFrom(ctx context.Context, c client, from source, report *Report) (haul, error) {
+	if !locate.Usable(from.Path) {
+		return haul{}, fs.ErrNotExist
+	}
+	data, err := config.ReadFile(from.Path, maxClientFile)
+	if err != nil {
+		return haul{}, err
+	}
+	doc, err := from.parse(data)
+	if err != nil {
+		return haul{}, err
+	}
+	taken := haul{source: from.within(doc)}
+	target := e.Target(true)
+	if from.InProject && e.Origin.Config == "" {
+		if target = e.projectFile(".mcpx.json"); slices.Contains(locate.UserFiles(locate.Home(e.Origin)), target.Path) {
+			target = e.projectFile(".mcpx/config.json") // that one would need no trust
+		}
+	}
+	for entry := range doc.At(taken.Section...).Members() {
+		translated, err := jsonc.Parse(from.Path, encode(c.translate(entry, taken.source, doc)))
+		if err != nil {
+			return haul{}, err
+		}
+		if config.StartsMcpx(translated.Root()) {
+			taken.hasMcpx = true
+			continue
+		}
+		added, err := e.add(ctx, target, unvouched, entry.Name, translated.Bytes())
+		if err != nil {
+			report.Left = append(report.Left, c.name+"'s "+entry.Name+": "+err.Error())
+			continue
+		}
+		report.Imported = append(report.Imported, Imported{added, c.name})
+		taken.names = append(taken.names, entry.Name)
+		for _, ref := range references(translated.Root()) {
+			if ref.Source == "" || ref.Source == "env" {
+				taken.variables = append(taken.variables, ref.Name)
+			}
+		}
+	}
+	return taken, nil
+}

@@ -1,0 +1,122 @@
+package setup
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"strings"
+
+	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/config"
+	"mcpx.dev/mcpx/broker/config/jsonc"
+	"mcpx.dev/mcpx/broker/config/locate"
+)
+
+// Added is what became of a server that was put in a file.
+type Added struct {
+	Name string `json:"name"`
+	File string `json:"file"`
+	// Already means that the file had this very server.
+	Already bool `json:"already,omitempty"`
+	// Stored names the secrets that were moved to the store; Needs, those that the user has still to set.
+	Stored []string `json:"stored,omitempty"`
+	Needs  []string `json:"needs,omitempty"`
+}
+
+// Add puts a server, given as its JSON entry, in a file. Secrets that are written out in the entry go to the store.
+func (e *Editor) Add(ctx context.Context, place locate.Place, name string, entry []byte) (Added, error) {
+	return e.add(ctx, place, vouched, name, entry)
+}
+
+func (e *Editor) add(ctx context.Context, place locate.Place, vouch bool, name string, entry []byte) (Added, error) {
+	added := Added{Name: name, File: place.Path}
+	err := e.rewrite(ctx, place, vouch, func(before []byte) ([]byte, error) {
+		doc, err := jsonc.Parse(place.Path, before)
+		if err != nil {
+			return nil, err
+		}
+		if err := config.Validate(doc); err != nil {
+			return nil, err
+		}
+		clean, secrets, err := e.withReferences(name, entry)
+		if err != nil {
+			return nil, err
+		}
+		if name == "" || config.StartsMcpx(clean) {
+			return nil, api.Failf(api.KindUsage, "a server needs a name, and cannot be mcpx itself")
+		}
+		after := before
+		if held := doc.At(sectionOf(doc, name), name); !held.Exists() {
+			if after, err = withServer(doc, name, clean.JSON()); err != nil {
+				return nil, err
+			}
+		} else if added.Already = sameJSON(held.JSON(), clean.JSON()) || sameJSON(held.JSON(), entry); !added.Already {
+			return nil, api.Failf(api.KindUsage, "%s already has another server named %q", place.Path, name).
+				WithHint("choose another name, or first run: mcpx servers remove %s", name)
+		}
+		for _, secret := range secrets {
+			if err := e.Secrets.Set(e.Principal, secret.name, secret.value); err != nil {
+				return nil, err
+			}
+			added.Stored = append(added.Stored, secret.name)
+		}
+		added.Needs = e.unsetSecrets(clean)
+		return after, nil
+	})
+	return added, err
+}
+
+func withServer(doc *jsonc.Document, name string, entry []byte) ([]byte, error) {
+	doc, err := doc.Set([]string{sectionOf(doc, name), name}, entry)
+	if err != nil {
+		return nil, err
+	}
+	if err := config.Validate(doc); err != nil {
+		// The place is in a text that will never be written.
+		failure := api.AsFailure(err, api.KindUsage)
+		_, failure.Message, _ = strings.Cut(strings.TrimPrefix(failure.Message, doc.Path), " ")
+		return nil, failure
+	}
+	return doc.Bytes(), nil
+}
+
+// sectionOf is the key under which the file has a server, or would have it.
+func sectionOf(doc *jsonc.Document, name string) string {
+	if doc.At("servers", name).Exists() || doc.At("servers").Exists() && !doc.At("mcpServers").Exists() {
+		return "servers"
+	}
+	return "mcpServers"
+}
+
+func sameJSON(a, b []byte) bool {
+	var x, y any
+	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
+}
+
+// Remove takes a server out of the nearest file that has it, or out of the user's, and returns that file.
+func (e *Editor) Remove(ctx context.Context, name string, user bool) (string, error) {
+	for _, place := range e.existing() {
+		if user && place.Project != "" {
+			continue
+		}
+		found := false
+		err := e.rewrite(ctx, place, vouched, func(before []byte) ([]byte, error) {
+			doc, err := jsonc.Parse(place.Path, before)
+			if err != nil {
+				return nil, err
+			}
+			path := []string{sectionOf(doc, name), name}
+			if found = doc.At(path...).Exists(); !found {
+				return before, nil
+			}
+			if doc, err = doc.Remove(path); err != nil {
+				return nil, err
+			}
+			return doc.Bytes(), nil
+		})
+		if found || err != nil {
+			return place.Path, err
+		}
+	}
+	return "", api.Failf(api.KindUsage, "no config has a server named %q", name).WithHint("`mcpx servers list` shows them")
+}
