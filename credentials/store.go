@@ -89,7 +89,7 @@ func (s *Store) Get(owner, name string) (string, error) {
 			return found.Value, nil
 		}
 		if found.Item == failed {
-			return "", fmt.Errorf("the secret %s is in the OS keyring, which is locked or out of reach; unlock it, or set the secret again", name)
+			return "", fmt.Errorf("the secret %s is in the OS keyring, which the broker cannot reach; unlock it and run `mcpx stop` from your desktop session, or set the secret again", name)
 		}
 		if value, ok := s.readItem(found.Item); ok {
 			return value, nil

@@ -52,7 +52,7 @@ func (b *bed) write(name, content string) string {
 }
 
 func (b *bed) trusted(name, content string) {
-	must(b, OpenTrust(b.path("state")).Record(b.write(name, content), []byte(content)))
+	must(b, OpenTrust(b.path("state")).Record(b.write(name, content), Digest([]byte(content))))
 }
 
 // servers makes the user's config hold these members of mcpServers.

@@ -43,7 +43,7 @@ func (b *builder) build() error {
 // Validate returns the first fault that would stop a command if doc were the only config.
 func Validate(doc *jsonc.Document) error {
 	b := &builder{
-		Loader: &Loader{salt: "unused"},
+		Loader: &Loader{salt: "unused", redactors: map[string]*redact.Redactor{}},
 		inputs: newInputs(api.Origin{}),
 		files:  []file{{locate.Named(doc.Path), doc.Root()}},
 		config: &Config{Redactor: new(redact.Redactor)},

@@ -109,7 +109,7 @@ func (l *Loader) remember(key cacheKey, origin api.Origin, fresh *cached) *Confi
 }
 
 // Redactor returns the one in all of a principal's configs. Principals do not share one,
-// or each could test guesses at another's secrets.
+// or each could test guesses at another's secrets. The empty principal's is for the stderr of host-scoped servers.
 func (l *Loader) Redactor(principal string) *redact.Redactor {
 	l.mu.Lock()
 	defer l.mu.Unlock()

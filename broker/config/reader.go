@@ -11,6 +11,7 @@ import (
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/broker/config/jsonc"
 	"mcpx.dev/mcpx/credentials"
+	"mcpx.dev/mcpx/credentials/redact"
 )
 
 // reader turns the values of one server or grant into Go's, expanding references and noting secrets.
@@ -20,6 +21,8 @@ type reader struct {
 	file file
 	// unusable is the first thing that this caller lacks. It costs only this server or grant.
 	unusable error
+	// everyones is set for a server that all principals share.
+	everyones *redact.Redactor
 }
 
 func (b *builder) reader(f file) *reader { return &reader{builder: b, file: f} }
@@ -86,6 +89,9 @@ func (r *reader) prose(n jsonc.Node) string {
 func (r *reader) noteSecrets(name string, secrets []string) {
 	for _, secret := range secrets {
 		r.config.Redactor.Add(name, secret)
+		if r.everyones != nil {
+			r.everyones.Add(name, secret)
+		}
 	}
 }
 

@@ -51,6 +51,9 @@ func (r *reader) server(entry jsonc.Node) *Server {
 	if listed := entry.Get("tools"); s.Tools == nil && listed.Kind() == '[' {
 		s.Tools = r.list(listed)
 	}
+	if s.Pool.Scope == "host" {
+		r.everyones = r.Redactor("")
+	}
 	r.upstream(s, entry)
 	s.Fingerprint = r.fingerprint(s)
 	if s.Image == "" && s.Env != nil {

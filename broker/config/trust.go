@@ -20,12 +20,13 @@ func OpenTrust(stateDir string) Trust {
 	return Trust{statefile.File[map[string]string]{Path: filepath.Join(stateDir, "trust.json"), Version: 1}}
 }
 
-func digest(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
+// Digest names a file's content.
+func Digest(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
 
 // Check returns nil if content is what was trusted at path.
 func (t Trust) Check(path string, content []byte) error {
 	trusted, err := t.file.Read()
-	if err != nil || trusted[path] == digest(content) {
+	if err != nil || trusted[path] == Digest(content) {
 		return err
 	}
 	failure := api.Failf(api.KindUsage, "%s is not trusted yet, and a config names programs to run on this host", path)
@@ -36,13 +37,13 @@ func (t Trust) Check(path string, content []byte) error {
 	return failure.WithHint("review it, then run: mcpx trust")
 }
 
-// Record trusts content at path, in place of any other.
-func (t Trust) Record(path string, content []byte) error {
+// Record trusts the content with that Digest at path, in place of any other.
+func (t Trust) Record(path, digest string) error {
 	return t.file.Update(func(trusted *map[string]string) error {
 		if *trusted == nil {
 			*trusted = map[string]string{}
 		}
-		(*trusted)[path] = digest(content)
+		(*trusted)[path] = digest
 		return nil
 	})
 }

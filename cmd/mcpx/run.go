@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/config/locate"
 )
 
 func init() {
@@ -30,7 +31,11 @@ func runFile(r *runner, args []string) (*api.Result, error) {
 	if args[0] == "-" {
 		return execScript(r, args)
 	}
-	dir, name := filepath.Dir(args[0]), filepath.Base(args[0])
+	file, err := findScript(args[0])
+	if err != nil {
+		return nil, err
+	}
+	dir, name := filepath.Dir(file), filepath.Base(file)
 	source, err := asText(readInside(dir, name, maxText))
 	if err != nil {
 		return nil, err
@@ -65,4 +70,16 @@ func readImport(dir, path string) (string, error) {
 			WithHint("if it should have that file, give it with --input")
 	}
 	return text, nil
+}
+
+// findScript takes name as a file if there is one, or if it has a slash, and else as a named script.
+func findScript(name string) (string, error) {
+	if info, err := os.Stat(name); err == nil && !info.IsDir() || strings.Contains(name, "/") {
+		return name, nil
+	}
+	origin, err := api.Here("")
+	if err != nil {
+		return "", err
+	}
+	return locate.FindScript(origin, name)
 }

@@ -23,18 +23,10 @@ type client struct {
 
 // source is a table of servers in a client's file.
 type source struct {
-	Path    string   `json:"path"`
-	Section []string `json:"section"`
+	Path    string
+	Section []string
 	// InProject means that its servers belong to the project and not to the user.
-	InProject bool `json:"inProject,omitempty"`
-}
-
-// ClientNames lists the clients that servers are imported from.
-func ClientNames() (names []string) {
-	for _, c := range new(Editor).clients() {
-		names = append(names, c.name)
-	}
-	return names
+	InProject bool
 }
 
 func (e *Editor) clients() []client {

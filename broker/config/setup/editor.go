@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -29,11 +30,42 @@ type Editor struct {
 	// Secrets and Principal are where secrets go that would otherwise be written in a file.
 	Secrets   *credentials.Store
 	Principal string
+	// Self is the path of mcpx, for other clients to run.
+	Self string
 }
 
-// Target is the file that new servers go in: the named config, else the user's if asked for,
+// Do carries out a request.
+func (e *Editor) Do(ctx context.Context, request api.SetupRequest) (reply api.SetupReply) {
+	var err error
+	switch request.Action {
+	case api.SetupReview:
+		reply.Reviews, err = e.reviews(request.Files)
+	case api.SetupTrust:
+		err = e.trust(request.Reviews)
+	case api.SetupRevoke:
+		reply.Files, err = e.revoke(request.Files)
+	case api.SetupAdd:
+		reply.Added = make([]api.AddedServer, 1)
+		reply.Added[0], err = e.add(ctx, e.target(request.User), vouched, request.Name, request.Entry)
+	case api.SetupRemove:
+		reply.Files = make([]string, 1)
+		reply.Files[0], err = e.remove(ctx, request.Name, request.User)
+	case api.SetupInit:
+		err = e.importAll(ctx, request.Client, &reply)
+	case api.SetupUndo:
+		reply.Swaps, err = e.undo(ctx, request.Client)
+	default:
+		err = fmt.Errorf("there is no action %q; install mcpx and mcpxd of one version", request.Action)
+	}
+	if err != nil {
+		reply.Failure = api.AsFailure(err, api.KindUsage)
+	}
+	return reply
+}
+
+// target is the file that new servers go in: the named config, else the user's if asked for,
 // else the nearest project's, else a new one here.
-func (e *Editor) Target(user bool) locate.Place {
+func (e *Editor) target(user bool) locate.Place {
 	if e.Origin.Config != "" {
 		return locate.Named(e.Origin.Config)
 	}
@@ -92,7 +124,7 @@ func (e *Editor) rewrite(ctx context.Context, place locate.Place, vouch bool, ch
 		return err
 	}
 	if trust := config.OpenTrust(e.StateDir); vouch && place.Project != "" && (missing || trust.Check(place.Path, before) == nil) {
-		return trust.Record(place.Path, after)
+		return trust.Record(place.Path, config.Digest(after))
 	}
 	return nil
 }

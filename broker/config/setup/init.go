@@ -15,22 +15,6 @@ import (
 	"mcpx.dev/mcpx/broker/config/locate"
 )
 
-// Report says what Init did.
-type Report struct {
-	Imported []Imported `json:"imported"`
-	// Left are the servers that could not be imported, and Faults the files that could not be read or changed.
-	Left    []string `json:"left,omitempty"`
-	Faults  []string `json:"faults,omitempty"`
-	Swaps   []Swap   `json:"swaps,omitempty"`
-	Created string   `json:"created,omitempty"` // an empty config, when there was no other
-}
-
-// Imported is a server that came from a client.
-type Imported struct {
-	Added
-	Client string `json:"client"`
-}
-
 // haul is what was taken from one source.
 type haul struct {
 	source
@@ -45,19 +29,18 @@ const starter = `{
 }
 `
 
-// Init imports every client's servers: the user's into the user's config, and the project's into
-// the project's, which then needs trusting. In the client named replace, if any, command takes their place.
-func (e *Editor) Init(ctx context.Context, replace, command string) (*Report, error) {
+// importAll imports every client's servers: the user's into the user's config, and the project's into
+// the project's, which then needs trusting. In the client named replace, if any, mcpx takes their place.
+func (e *Editor) importAll(ctx context.Context, replace string, report *api.SetupReply) error {
 	clients := e.clients()
 	if replace != "" {
 		chosen, err := e.client(replace)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		// It goes first, so that its servers win any clash of names.
 		clients = append([]client{chosen}, slices.DeleteFunc(clients, func(c client) bool { return c.name == chosen.name })...)
 	}
-	report := &Report{Imported: []Imported{}}
 	for i, c := range clients {
 		replacing := replace != "" && i == 0
 		var hauls []haul
@@ -73,16 +56,16 @@ func (e *Editor) Init(ctx context.Context, replace, command string) (*Report, er
 			}
 		}
 		if replacing {
-			e.replace(ctx, c, hauls, command, report)
+			e.replace(ctx, c, hauls, report)
 		}
 	}
-	if place := e.Target(true); !slices.ContainsFunc(e.existing(), func(p locate.Place) bool { return locate.Usable(p.Path) }) {
+	if place := e.target(true); !slices.ContainsFunc(e.existing(), func(p locate.Place) bool { return locate.Usable(p.Path) }) {
 		if _, err := os.Lstat(place.Path); errors.Is(err, fs.ErrNotExist) {
-			report.Created = place.Path
-			return report, write(place, []byte(starter))
+			report.Files = []string{place.Path}
+			return write(place, []byte(starter))
 		}
 	}
-	return report, nil
+	return nil
 }
 
 func (e *Editor) client(name string) (client, error) {
@@ -93,15 +76,16 @@ func (e *Editor) client(name string) (client, error) {
 	case "vs-code", "code":
 		spelled = "vscode"
 	}
+	var names []string
 	for _, c := range e.clients() {
-		if c.name == spelled {
+		if names = append(names, c.name); c.name == spelled {
 			return c, nil
 		}
 	}
-	return client{}, api.Failf(api.KindUsage, "there is no client %q", name).WithHint("the clients are %s", strings.Join(ClientNames(), ", "))
+	return client{}, api.Failf(api.KindUsage, "there is no client %q", name).WithHint("the clients are %s", strings.Join(names, ", "))
 }
 
-func (e *Editor) importFrom(ctx context.Context, c client, from source, report *Report) (haul, error) {
+func (e *Editor) importFrom(ctx context.Context, c client, from source, report *api.SetupReply) (haul, error) {
 	if !locate.Usable(from.Path) {
 		return haul{}, fs.ErrNotExist
 	}
@@ -114,7 +98,7 @@ func (e *Editor) importFrom(ctx context.Context, c client, from source, report *
 		return haul{}, err
 	}
 	taken := haul{source: from.within(doc)}
-	target := e.Target(true)
+	target := e.target(true)
 	if from.InProject && e.Origin.Config == "" {
 		if target = e.projectFile(".mcpx.json"); slices.Contains(locate.UserFiles(locate.Home(e.Origin)), target.Path) {
 			target = e.projectFile(".mcpx/config.json") // that one would need no trust
@@ -134,7 +118,8 @@ func (e *Editor) importFrom(ctx context.Context, c client, from source, report *
 			report.Left = append(report.Left, c.name+"'s "+entry.Name+": "+err.Error())
 			continue
 		}
-		report.Imported = append(report.Imported, Imported{added, c.name})
+		added.Client = c.name
+		report.Added = append(report.Added, added)
 		taken.names = append(taken.names, entry.Name)
 		for _, ref := range references(translated.Root()) {
 			if ref.Source == "" || ref.Source == "env" {

@@ -5,37 +5,21 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"strconv"
 	"strings"
 
+	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/broker/config"
 	"mcpx.dev/mcpx/broker/config/jsonc"
 	"mcpx.dev/mcpx/broker/config/locate"
 )
 
-// Review is a config file as its user is shown it, with literal secrets masked.
-type Review struct {
-	File    string   `json:"file"`
-	Trusted bool     `json:"trusted"`
-	Servers []Server `json:"servers"`
-	// Settings are the other keys that mcpx reads.
-	Settings map[string]json.RawMessage `json:"settings,omitempty"`
-	content  []byte
-}
-
-// Server is one entry of a file.
-type Server struct {
-	Name  string          `json:"name"`
-	Entry json.RawMessage `json:"entry"`
-	// Idle says why the entry is not in use: disabled, overridden, or skipped as mcpx itself.
-	Idle string `json:"idle,omitempty"`
-}
-
-// Reviews describes the configs that apply, nearest first.
-func (e *Editor) Reviews() ([]Review, error) {
-	reviews := []Review{}
+// reviews describes configs, nearest first.
+func (e *Editor) reviews(files []string) ([]api.Review, error) {
+	var reviews []api.Review
 	defined := map[string]bool{}
-	for _, place := range e.existing() {
-		review, err := e.Review(place)
+	for _, place := range e.places(files) {
+		review, err := e.review(place)
 		if errors.Is(err, fs.ErrPermission) && filepath.Dir(place.Path) == locate.SystemDir {
 			continue
 		} else if err != nil {
@@ -43,39 +27,38 @@ func (e *Editor) Reviews() ([]Review, error) {
 		}
 		for i, server := range review.Servers {
 			if defined[server.Name] {
-				review.Servers[i].Idle = "overridden"
+				review.Servers[i].State = "overridden"
 			}
-			defined[server.Name] = defined[server.Name] || server.Idle != "skipped"
+			defined[server.Name] = defined[server.Name] || server.State != "skipped"
 		}
 		reviews = append(reviews, review)
 	}
 	return reviews, nil
 }
 
-// Review describes one file.
-func (e *Editor) Review(place locate.Place) (Review, error) {
+func (e *Editor) review(place locate.Place) (api.Review, error) {
 	content, err := config.ReadFile(place.Path, config.MaxFile)
 	if err != nil {
-		return Review{}, err
+		return api.Review{}, err
 	}
 	doc, err := jsonc.Parse(place.Path, content)
 	if err != nil {
-		return Review{}, err
+		return api.Review{}, err
 	}
 	if err := config.Validate(doc); err != nil {
-		return Review{}, err
+		return api.Review{}, err
 	}
 	if doc, err = masked(doc); err != nil {
-		return Review{}, err
+		return api.Review{}, err
 	}
-	review := Review{File: place.Path, Servers: []Server{}, Settings: map[string]json.RawMessage{}, content: content}
+	review := api.Review{File: place.Path, Digest: config.Digest(content), Servers: []api.ServerEntry{}, Settings: map[string]json.RawMessage{}}
 	review.Trusted = place.Project == "" || config.OpenTrust(e.StateDir).Check(place.Path, content) == nil
 	for _, entry := range config.Entries(doc.Root()) {
-		server := Server{Name: entry.Name, Entry: entry.JSON()}
+		server := api.ServerEntry{Name: entry.Name, State: "enabled", Runs: commandLine(entry), Entry: entry.JSON()}
 		if config.StartsMcpx(entry) {
-			server.Idle = "skipped"
+			server.State = "skipped"
 		} else if entry.Get("disabled").Kind() == 't' || entry.Get("mcpx").Get("disabled").Kind() == 't' || entry.Get("enabled").Kind() == 'f' {
-			server.Idle = "disabled"
+			server.State = "disabled"
 		}
 		review.Servers = append(review.Servers, server)
 	}
@@ -87,9 +70,50 @@ func (e *Editor) Review(place locate.Place) (Review, error) {
 	return review, nil
 }
 
-// Trust records the content that was reviewed, whatever the file holds by now.
-func (e *Editor) Trust(review Review) error {
-	return config.OpenTrust(e.StateDir).Record(review.File, review.content)
+// commandLine quotes an argument that could be mistaken for several.
+func commandLine(entry jsonc.Node) string {
+	words := []string{entry.Get("image", "command", "url", "serverUrl", "httpUrl", "openapi", "program").Scalar()}
+	for _, arg := range entry.Get("args").Elements() {
+		word := arg.Scalar()
+		if quoted := strconv.Quote(word); word == "" || strings.Contains(word, " ") || len(quoted) > len(word)+2 {
+			word = quoted
+		}
+		words = append(words, word)
+	}
+	return strings.Join(words, " ")
+}
+
+// trust records the content that was reviewed, whatever the files hold by now.
+func (e *Editor) trust(reviews []api.Review) error {
+	for _, review := range reviews {
+		if err := config.OpenTrust(e.StateDir).Record(review.File, review.Digest); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Editor) revoke(files []string) (revoked []string, err error) {
+	for _, place := range e.places(files) {
+		if place.Project != "" && err == nil {
+			revoked, err = append(revoked, place.Path), config.OpenTrust(e.StateDir).Revoke(place.Path)
+		}
+	}
+	return revoked, err
+}
+
+// places are those of the files, or if there are none, of every config that applies.
+func (e *Editor) places(files []string) (places []locate.Place) {
+	for _, file := range files {
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(e.Origin.Dir, file)
+		}
+		places = append(places, locate.Named(file))
+	}
+	if places == nil {
+		return e.existing()
+	}
+	return places
 }
 
 func masked(doc *jsonc.Document) (*jsonc.Document, error) {

@@ -12,24 +12,9 @@ import (
 	"mcpx.dev/mcpx/broker/config/locate"
 )
 
-// Added is what became of a server that was put in a file.
-type Added struct {
-	Name string `json:"name"`
-	File string `json:"file"`
-	// Already means that the file had this very server.
-	Already bool `json:"already,omitempty"`
-	// Stored names the secrets that were moved to the store; Needs, those that the user has still to set.
-	Stored []string `json:"stored,omitempty"`
-	Needs  []string `json:"needs,omitempty"`
-}
-
-// Add puts a server, given as its JSON entry, in a file. Secrets that are written out in the entry go to the store.
-func (e *Editor) Add(ctx context.Context, place locate.Place, name string, entry []byte) (Added, error) {
-	return e.add(ctx, place, vouched, name, entry)
-}
-
-func (e *Editor) add(ctx context.Context, place locate.Place, vouch bool, name string, entry []byte) (Added, error) {
-	added := Added{Name: name, File: place.Path}
+// add puts a server, given as its JSON entry, in a file. Secrets that are written out in the entry go to the store.
+func (e *Editor) add(ctx context.Context, place locate.Place, vouch bool, name string, entry []byte) (api.AddedServer, error) {
+	added := api.AddedServer{Name: name, File: place.Path}
 	err := e.rewrite(ctx, place, vouch, func(before []byte) ([]byte, error) {
 		doc, err := jsonc.Parse(place.Path, before)
 		if err != nil {
@@ -63,6 +48,11 @@ func (e *Editor) add(ctx context.Context, place locate.Place, vouch bool, name s
 		added.Needs = e.unsetSecrets(clean)
 		return after, nil
 	})
+	if err != nil {
+		return added, err
+	}
+	review, err := e.review(place)
+	added.Untrusted = !review.Trusted && e.Origin.Config == ""
 	return added, err
 }
 
@@ -93,8 +83,8 @@ func sameJSON(a, b []byte) bool {
 	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
 }
 
-// Remove takes a server out of the nearest file that has it, or out of the user's, and returns that file.
-func (e *Editor) Remove(ctx context.Context, name string, user bool) (string, error) {
+// remove takes a server out of the nearest file that has it, or out of the user's, and returns that file.
+func (e *Editor) remove(ctx context.Context, name string, user bool) (string, error) {
 	for _, place := range e.existing() {
 		if user && place.Project != "" {
 			continue

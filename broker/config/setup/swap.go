@@ -18,23 +18,22 @@ import (
 
 const selfName = "mcpx"
 
-// Swap records that mcpx took the place of some servers in a client's file.
-type Swap struct {
-	source
-	Client  string   `json:"client"`
-	Servers []string `json:"servers"`
+// swapRecord holds what it takes to undo a swap.
+type swapRecord struct {
+	api.Swap
+	Section []string `json:"section"`
 	// Self is the entry that was added, unless the file ran mcpx already.
 	Self json.RawMessage `json:"self,omitempty"`
-	// Backup is a copy of the file as it was, if it was. It holds secrets, so it is kept with the broker's state.
-	Backup string `json:"backup,omitempty"`
 }
 
-func (e *Editor) swaps() statefile.File[[]Swap] {
-	return statefile.File[[]Swap]{Path: filepath.Join(e.StateDir, "backups", "swaps.json"), Version: 1}
+func (s *swapRecord) table() source { return source{Path: s.File, Section: s.Section} }
+
+func (e *Editor) swaps() statefile.File[[]swapRecord] {
+	return statefile.File[[]swapRecord]{Path: filepath.Join(e.StateDir, "backups", "swaps.json"), Version: 1}
 }
 
 // replace takes out of a client only the servers that mcpx now has.
-func (e *Editor) replace(ctx context.Context, c client, hauls []haul, command string, report *Report) {
+func (e *Editor) replace(ctx context.Context, c client, hauls []haul, report *api.SetupReply) {
 	changing := slices.DeleteFunc(slices.Clone(hauls), func(h haul) bool { return len(h.names) == 0 })
 	if len(changing) == 0 && len(report.Faults) == 0 && !slices.ContainsFunc(hauls, func(h haul) bool { return h.hasMcpx }) {
 		changing = []haul{{source: c.sources[0]}}
@@ -43,51 +42,51 @@ func (e *Editor) replace(ctx context.Context, c client, hauls []haul, command st
 		}
 	}
 	for _, h := range changing {
-		swap := Swap{source: h.source, Client: c.name, Servers: h.names}
+		swap := swapRecord{Swap: api.Swap{Client: c.name, File: h.Path, Servers: h.names}, Section: h.Section}
 		// A project's file is shared between machines; a desktop program has no useful PATH.
 		if _, err := exec.LookPath(selfName); err == nil && h.InProject && !h.hasMcpx {
 			swap.Self = encode(c.self(selfName, h.variables))
 		} else if !h.hasMcpx {
-			swap.Self = encode(c.self(command, h.variables))
+			swap.Self = encode(c.self(e.Self, h.variables))
 		}
 		if err := e.apply(ctx, &swap); err != nil {
 			report.Faults = append(report.Faults, err.Error())
 		} else {
-			report.Swaps = append(report.Swaps, swap)
+			report.Swaps = append(report.Swaps, swap.Swap)
 		}
 	}
 }
 
-func (s *Swap) place() locate.Place {
-	if filepath.Base(s.Path) == ".mcp.json" {
-		return locate.Named(s.Path)
+func (s *swapRecord) place() locate.Place {
+	if filepath.Base(s.File) == ".mcp.json" {
+		return locate.Named(s.File)
 	}
-	return locate.Place{Path: s.Path}
+	return locate.Place{Path: s.File}
 }
 
-func (s *Swap) forward(before []byte) ([]byte, error) {
+func (s *swapRecord) forward(before []byte) ([]byte, error) {
 	if s.Self == nil {
-		return s.exchange(before, s.Servers, nil)
+		return s.table().exchange(before, s.Servers, nil)
 	}
-	return s.exchange(before, s.Servers, map[string]json.RawMessage{selfName: s.Self})
+	return s.table().exchange(before, s.Servers, map[string]json.RawMessage{selfName: s.Self})
 }
 
-func (e *Editor) apply(ctx context.Context, swap *Swap) error {
+func (e *Editor) apply(ctx context.Context, swap *swapRecord) error {
 	return e.rewrite(ctx, swap.place(), vouched, func(before []byte) ([]byte, error) {
-		doc, err := swap.parse(before)
+		doc, err := swap.table().parse(before)
 		if err != nil {
 			return nil, err
 		}
-		if swap.Self != nil && doc.At(swap.pathTo(selfName)...).Exists() && !slices.Contains(swap.Servers, selfName) {
-			return nil, fmt.Errorf("%s was left alone, because another of its servers is named %s", swap.Path, selfName)
+		if swap.Self != nil && doc.At(swap.table().pathTo(selfName)...).Exists() && !slices.Contains(swap.Servers, selfName) {
+			return nil, fmt.Errorf("%s was left alone, because another of its servers is named %s", swap.File, selfName)
 		}
 		after, err := swap.forward(before)
 		if err != nil {
 			return nil, err
 		}
-		return after, e.swaps().Update(func(swaps *[]Swap) error {
+		return after, e.swaps().Update(func(swaps *[]swapRecord) error {
 			if before != nil {
-				swap.Backup = filepath.Join(filepath.Dir(e.swaps().Path), swap.Client+"-"+rand.Text()[:8]+"-"+filepath.Base(swap.Path))
+				swap.Backup = filepath.Join(filepath.Dir(e.swaps().Path), swap.Client+"-"+rand.Text()[:8]+"-"+filepath.Base(swap.File))
 				err = write(locate.Place{Path: swap.Backup}, before)
 			}
 			*swaps = append(*swaps, *swap)
@@ -96,8 +95,8 @@ func (e *Editor) apply(ctx context.Context, swap *Swap) error {
 	})
 }
 
-// Undo gives a client, or with no name every client, its servers back. mcpx's own config keeps them too.
-func (e *Editor) Undo(ctx context.Context, name string) (undone []Swap, err error) {
+// undo gives a client, or with no name every client, its servers back. mcpx's own config keeps them too.
+func (e *Editor) undo(ctx context.Context, name string) (undone []api.Swap, err error) {
 	var c client
 	if name != "" {
 		if c, err = e.client(name); err != nil {
@@ -112,7 +111,7 @@ func (e *Editor) Undo(ctx context.Context, name string) (undone []Swap, err erro
 		if err := e.revert(ctx, swap); err != nil {
 			return undone, err
 		}
-		undone = append(undone, swap)
+		undone = append(undone, swap.Swap)
 	}
 	if err == nil && undone == nil {
 		return nil, api.Failf(api.KindUsage, "there is nothing to undo").WithHint("--undo reverses `mcpx init --client NAME`")
@@ -120,7 +119,7 @@ func (e *Editor) Undo(ctx context.Context, name string) (undone []Swap, err erro
 	return undone, err
 }
 
-func (e *Editor) revert(ctx context.Context, swap Swap) (err error) {
+func (e *Editor) revert(ctx context.Context, swap swapRecord) (err error) {
 	var original []byte
 	if swap.Backup != "" {
 		if original, err = os.ReadFile(swap.Backup); err != nil {
@@ -132,27 +131,27 @@ func (e *Editor) revert(ctx context.Context, swap Swap) (err error) {
 			return swap.backward(original, current)
 		}
 		if swap.Backup == "" && current != nil {
-			return current, os.Remove(swap.Path)
+			return current, os.Remove(swap.File)
 		}
 		return original, nil
 	})
 	if err != nil {
 		return err
 	}
-	return e.swaps().Update(func(swaps *[]Swap) error {
-		*swaps = slices.DeleteFunc(*swaps, func(s Swap) bool { return s.Path == swap.Path && s.Backup == swap.Backup })
+	return e.swaps().Update(func(swaps *[]swapRecord) error {
+		*swaps = slices.DeleteFunc(*swaps, func(s swapRecord) bool { return s.File == swap.File && s.Backup == swap.Backup })
 		_ = os.Remove(swap.Backup)
 		return nil
 	})
 }
 
 // backward undoes the swap in a file that has changed since, and keeps those changes.
-func (s *Swap) backward(original, current []byte) ([]byte, error) {
-	then, err := s.parse(original)
+func (s *swapRecord) backward(original, current []byte) ([]byte, error) {
+	then, err := s.table().parse(original)
 	if err != nil {
 		return nil, err
 	}
-	now, err := s.parse(current)
+	now, err := s.table().parse(current)
 	if err != nil {
 		return nil, err
 	}
@@ -162,9 +161,9 @@ func (s *Swap) backward(original, current []byte) ([]byte, error) {
 	}
 	add := map[string]json.RawMessage{}
 	for _, name := range s.Servers {
-		if !now.At(s.pathTo(name)...).Exists() || slices.Contains(remove, name) {
-			add[name] = then.At(s.pathTo(name)...).JSON()
+		if !now.At(s.table().pathTo(name)...).Exists() || slices.Contains(remove, name) {
+			add[name] = then.At(s.table().pathTo(name)...).JSON()
 		}
 	}
-	return s.exchange(current, remove, add)
+	return s.table().exchange(current, remove, add)
 }
