@@ -74,7 +74,7 @@ func examine(runtime string, l launch, program string) (*isolate.Root, error) {
 	}
 	root.Mounts = []isolate.Mount{{Source: program, Target: target}}
 	switch runtime {
-	case "python":
+	case Python:
 		err = addStandardLibrary(root, program, libraries)
 	case "node":
 		addDistributionModules(root, program)

@@ -21,7 +21,7 @@ func fromImage(runtime string, l launch, image *Image) (*isolate.Root, error) {
 			if resolved, info := image.stat(program); info != nil && info.Mode().IsRegular() {
 				// Without /proc, the dynamic linker has to be told what $ORIGIN is.
 				env := []string{"LD_ORIGIN_PATH=" + path.Dir(resolved)}
-				if packages := image.packages(path.Dir(dir)); runtime != "python" && packages != "" {
+				if packages := image.packages(path.Dir(dir)); runtime != Python && packages != "" {
 					env = append(env, "NODE_PATH="+packages)
 				}
 				return l.complete(&isolate.Root{Runtime: runtime, Image: image.Root, Env: append(env, image.Env...)}, program, image.ID), nil

@@ -14,8 +14,12 @@ import (
 	"mcpx.dev/mcpx/isolate"
 )
 
-// Embedded is the default runtime, which is part of the guest.
-const Embedded = "quickjs"
+const (
+	// Embedded is the default runtime, which is part of the guest.
+	Embedded = "quickjs"
+	// Python is the one runtime whose scripts are not compiled first.
+	Python = "python"
+)
 
 // Request says which runtime is wanted, and where to look for it.
 type Request struct {
@@ -57,7 +61,7 @@ func launchOf(runtime string) (l launch, known bool) {
 		}, true
 	case "node":
 		return launch{programs: []string{"node", "nodejs"}, image: "node:slim", args: []string{"--no-warnings", script.NodeHost}}, true
-	case "python":
+	case Python:
 		return launch{programs: []string{"python3", "python"}, image: "python:slim", args: []string{"-B", "-s", "-X", "utf8", script.PythonHost}}, true
 	}
 	return launch{}, false

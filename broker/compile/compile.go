@@ -26,15 +26,28 @@ type Request = translate.Input
 type Program struct {
 	// Code is one expression, (async function(__mcpx){…}), whose call resolves to the script's value.
 	Code string
+	// Source is the script with no fence around it, for a type checker.
+	Source string
 
 	names     translate.Names
 	size      int
 	sourceMap func() (*sourcemap.Consumer, error)
 }
 
+// AsWritten is a script for a runtime that compiles it itself.
+func AsWritten(name, source string) *Program {
+	return &Program{Code: decode(source), names: translate.Names{name}}
+}
+
+// Name is the script's clean relative path.
+func (p *Program) Name() string { return p.names[0] }
+
 // Locate gives the author's file and line for a place in Code. Lines and columns count from 1,
 // as in a stack trace. ok is false for code that the author did not write.
 func (p *Program) Locate(line, column int) (file string, authorLine int, ok bool) {
+	if p.sourceMap == nil {
+		return p.Name(), line, line > 0
+	}
 	sourceMap, err := p.sourceMap()
 	if err != nil {
 		return "", 0, false
@@ -96,7 +109,7 @@ func (c *Compiler) Compile(ctx context.Context, principal string, req Request) (
 		return nil, out.Failure
 	}
 	program := &Program{
-		Code: out.Code, names: out.Names, size: len(out.Code) + len(out.Map),
+		Code: out.Code, Source: cmp.Or(out.Source, req.Source), names: out.Names, size: len(out.Code) + len(req.Source) + len(out.Map),
 		sourceMap: sync.OnceValues(func() (*sourcemap.Consumer, error) { return sourcemap.Parse("", []byte(out.Map)) }),
 	}
 	c.cache.put(key, program)

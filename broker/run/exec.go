@@ -44,6 +44,10 @@ func (rn *Runner) Exec(ctx context.Context, client Client, request api.ExecReque
 	if err != nil {
 		return nil, err
 	}
+	checker, err := p.typeChecker()
+	if err != nil {
+		return nil, err
+	}
 	p.start.Script = audit.Hash([]byte(request.Source))
 	// Where containers are not kept warm, one starts while the script compiles.
 	backend, unavailable := rn.Containers.Backend(ctx, p.start.Backend)
@@ -60,12 +64,12 @@ func (rn *Runner) Exec(ctx context.Context, client Client, request api.ExecReque
 		if err := cmp.Or(invalid, unavailable); err != nil {
 			return err
 		}
-		starting, cancel := context.WithTimeoutCause(r.ctx, startPatience, errors.New("the backend made no container in time"))
-		container, err := backend.Start(starting, root)
-		if cancel(); err != nil {
-			return err
+		if checker != nil {
+			if err := r.typecheck(backend, checker, program, request.Files); err != nil {
+				return err
+			}
 		}
-		return r.execute(container, program)
+		return r.execute(backend, root, program)
 	})
 }
 
@@ -75,7 +79,7 @@ func (rn *Runner) chooseContainer(p *plan, scriptName string) (err error) {
 		return err
 	}
 	if p.start.Runtime = cmp.Or(p.options.Runtime, images.Embedded); p.options.Runtime == "" && strings.HasSuffix(scriptName, ".py") {
-		p.start.Runtime = "python"
+		p.start.Runtime = images.Python
 	}
 	if err := cmp.Or(p.snapshot.Policy.CheckBackend(p.start.Backend), p.snapshot.Policy.CheckRuntime(p.start.Runtime)); err != nil {
 		return api.AsFailure(err, api.KindDenied)
@@ -105,24 +109,45 @@ func (rn *Runner) compile(ctx context.Context, p *plan, request api.ExecRequest)
 	if limit := p.budget[limits.Source]; int64(size) > limit {
 		return nil, &limits.Exceeded{Key: limits.Source, Amount: limit}
 	}
+	if p.start.Runtime == images.Python {
+		if p.options.Export != "" {
+			return nil, api.Failf(api.KindUsage, "--export is for JavaScript and TypeScript").WithHint("end the script with a call of that function")
+		}
+		return compile.AsWritten(cmp.Or(request.Name, "script.py"), request.Source), nil
+	}
 	return rn.Compiler.Compile(ctx, p.Caller.Principal, compile.Request{
 		Name: request.Name, Source: request.Source, Files: request.Files, Absent: request.Absent,
 		Export: p.options.Export, Modules: p.start.Runtime != images.Embedded,
 	})
 }
 
-// execute gives a container its script, serves it, and destroys it.
-func (r *run) execute(container isolate.Container, program *compile.Program) error {
-	defer container.Destroy()
-	err := container.Enforce(isolate.Limits{
+// occupy takes a container, holds it to the run's limits, and starts the clock. It is destroyed on release, or when the run ends.
+func (r *run) occupy(backend isolate.Backend, root *isolate.Root) (container isolate.Container, release func(), err error) {
+	starting, cancel := context.WithTimeoutCause(r.ctx, startPatience, errors.New("the backend made no container in time"))
+	defer cancel()
+	if container, err = backend.Start(starting, root); err != nil {
+		return nil, nil, err
+	}
+	err = container.Enforce(isolate.Limits{
 		CPU: time.Duration(r.budget[limits.CPU]), Memory: r.budget[limits.Memory],
 		Deadline: time.Duration(r.budget[limits.Timeout]) + approvalAllowance,
 	})
 	if err != nil {
+		container.Destroy()
+		return nil, nil, err
+	}
+	stop := context.AfterFunc(r.ctx, func() { container.Destroy() })
+	r.clock.resume()
+	return container, func() { stop(); container.Destroy() }, nil
+}
+
+// execute gives a container its script, serves it, and destroys it.
+func (r *run) execute(backend isolate.Backend, root *isolate.Root, program *compile.Program) error {
+	container, release, err := r.occupy(backend, root)
+	if err != nil {
 		return err
 	}
-	defer context.AfterFunc(r.ctx, func() { container.Destroy() })()
-	r.clock.resume()
+	defer release()
 
 	c := newChannel(r, container)
 	c.write(wire.Frame{Type: wire.Run, Head: r.scriptHead(), Body: []byte(program.Code)})

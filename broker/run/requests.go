@@ -16,6 +16,7 @@ import (
 	"mcpx.dev/mcpx/broker/artifact"
 	"mcpx.dev/mcpx/broker/call"
 	"mcpx.dev/mcpx/broker/catalog"
+	"mcpx.dev/mcpx/images"
 	"mcpx.dev/mcpx/isolate/wire"
 	"mcpx.dev/mcpx/limits"
 )
@@ -141,7 +142,7 @@ func (c *channel) launchReply(id uint32, value any, err error) {
 }
 
 func (c *channel) language() catalog.Language {
-	if c.start.Runtime == "python" {
+	if c.start.Runtime == images.Python {
 		return catalog.Python
 	}
 	return catalog.TypeScript

@@ -17,6 +17,7 @@ type thrown struct {
 	Message string   `json:"message"`
 	Stack   [][2]int `json:"stack"`
 	Request *uint32  `json:"request"`
+	Syntax  bool     `json:"syntax"` // Python parses its script in the container
 }
 
 // exitStatus is a code other than 0 that a script gave to exit.
@@ -34,6 +35,9 @@ func (c *channel) explain(t *thrown, program *compile.Program) *api.Failure {
 	failure := &api.Failure{Kind: api.KindScript, Message: t.Message}
 	if t.Name != "" {
 		failure.Message = t.Name + ": " + t.Message
+	}
+	if t.Syntax {
+		failure.Kind = api.KindSyntax
 	}
 	var ours *api.Failure
 	if t.Request != nil {
@@ -67,8 +71,8 @@ func (c *channel) hintFor(t *thrown) string {
 		if last := c.calls.Summary().Last; last != nil && !strings.Contains(t.Message, "missing await") {
 			return "the last result had the shape " + schema.Shape(call.Value(last)).Brief(shapeLength)
 		}
-	case "InternalError", "RangeError":
-		if strings.Contains(t.Message, "stack") {
+	case "InternalError", "RangeError", "RecursionError":
+		if strings.Contains(t.Message, "stack") || strings.Contains(t.Message, "recursion") {
 			return "look for endless recursion"
 		}
 	}

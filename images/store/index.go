@@ -110,4 +110,6 @@ func (s *Store) update(ctx context.Context, change func(*index) error) error {
 }
 
 // sweep deletes discarded trees, and what killed processes left.
-func (s *Store) sweep() error { return dirlock.EachUnlocked(filepath.Join(s.dir, "work"), os.RemoveAll) }
+func (s *Store) sweep() error {
+	return dirlock.EachUnlocked(filepath.Join(s.dir, "work"), os.RemoveAll)
+}

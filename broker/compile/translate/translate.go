@@ -28,8 +28,9 @@ type Input struct {
 // Output is Code, or a Failure. A Failure that more files could mend comes with Missing.
 type Output struct {
 	Code    string       `json:"code,omitempty"`
-	Map     string       `json:"map,omitempty"`   // a source map of Code
-	Names   Names        `json:"names,omitempty"` // of Map's sources
+	Map     string       `json:"map,omitempty"`    // a source map of Code
+	Names   Names        `json:"names,omitempty"`  // of Map's sources
+	Source  string       `json:"source,omitempty"` // the script, if it had to be unfenced or repaired; its lines have not moved
 	Failure *api.Failure `json:"failure,omitempty"`
 	Missing []string     `json:"missing,omitempty"`
 }
@@ -42,6 +43,7 @@ const (
 
 // Script translates a script.
 func Script(in Input) Output {
+	written := in.Source
 	source, failure := unfence(in.Source)
 	if failure != nil {
 		failure.File = in.Name
@@ -59,7 +61,7 @@ func Script(in Input) Output {
 			in.Source = source[:start] + asExpression + source[start:]
 			repaired, repairedOut := parse(in)
 			if repaired != nil && repaired.endsInRepair() || repairedOut.Missing != nil {
-				script, out = repaired, repairedOut
+				script, out, source = repaired, repairedOut, in.Source
 				break
 			}
 		}
@@ -70,6 +72,9 @@ func Script(in Input) Output {
 	if out.Code, failure = script.complete(in.Export); failure != nil {
 		failure.File = in.Name
 		return Output{Failure: failure}
+	}
+	if source != written {
+		out.Source = source
 	}
 	return out
 }

@@ -68,5 +68,7 @@ export interface Done {
     stack: [number, number][];
     /** The request whose failure this is. The broker looks it up, and believes nothing else. */
     request?: number;
+    /** The script did not parse. Only Python says so; the rest is compiled before it gets here. */
+    syntax?: boolean;
   };
 }

@@ -147,7 +147,7 @@ func runMicrotasks([]value) value {
 }
 
 func now([]value) value {
-	return float(time.Since(host.started).Seconds()*1000)
+	return float(time.Since(host.started).Seconds() * 1000)
 }
 
 // halt waits to be destroyed, so that the broker can still read what the process used.

@@ -64,7 +64,9 @@ func (e *engine) number(v value) float64 {
 	return *(*float64)(unsafe.Pointer(unsafe.SliceData(libc.GoBytes(e.scratch, 8))))
 }
 
-func (e *engine) scratchLength() int { return int(binary.NativeEndian.Uint64(libc.GoBytes(e.scratch, 8))) }
+func (e *engine) scratchLength() int {
+	return int(binary.NativeEndian.Uint64(libc.GoBytes(e.scratch, 8)))
+}
 
 // withBytes lends use the bytes of an ArrayBuffer, or a string as UTF-8 with a NUL beyond its end.
 func (e *engine) withBytes(v value, use func(data []byte, at uintptr) value) value {

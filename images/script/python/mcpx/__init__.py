@@ -5,6 +5,7 @@ from .channel import ToolError
 from .output import Log, emit
 from .storage import Artifacts, Input, State
 from .values import text
+from .web import fetch
 
 args: list[str] = []
 env: dict[str, str] = {}
@@ -15,6 +16,6 @@ log = Log()
 state = State()
 
 __all__ = [
-    "ToolError", "args", "artifact", "batch", "call", "describe", "emit", "env", "get_prompt",
+    "ToolError", "args", "artifact", "batch", "call", "describe", "emit", "env", "fetch", "get_prompt",
     "input", "log", "read_resource", "search", "state", "text", "tools",
 ]  # fmt: skip
