@@ -34,6 +34,7 @@ type family struct{ principal, file, key string }
 type definition struct {
 	family
 	fingerprint string
+	memory      int64
 }
 
 type session struct{ principal, name string }
@@ -42,7 +43,7 @@ func define(server *config.Server, principal string) definition {
 	if scopeOf(server) == scopeHost {
 		principal = ""
 	}
-	return definition{family{principal, server.File, server.Key}, server.Fingerprint}
+	return definition{family{principal, server.File, server.Key}, server.Fingerprint, server.Pool.Memory}
 }
 
 // New makes an empty pool.

@@ -143,7 +143,7 @@ func (c *conn) overHTTP(ctx context.Context, known dialect) (*session, error) {
 	s := newSession(c, transportSSE)
 	var legacyErr error
 	if s.link, legacyErr = link.LegacySSE(ctx, endpoint, s); legacyErr != nil {
-		if err == nil || !wasReached(legacyErr) {
+		if _, refused := errors.AsType[*link.Status](legacyErr); err == nil || !refused || !wasReached(legacyErr) {
 			return nil, legacyErr
 		}
 		return nil, fmt.Errorf("%w (nor is it a legacy SSE server)", err)

@@ -3,6 +3,7 @@ package confine
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"strings"
 	"syscall"
@@ -53,6 +54,10 @@ func programAttr() *syscall.SysProcAttr {
 func enclose(spec *Spec, stop chan<- os.Signal) (func(Paths) error, error) {
 	if !spec.Confined {
 		return func(Paths) error { return nil }, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	}
+	// A descriptor that the broker inherited would lead past every cover.
+	if err := unix.CloseRange(brokerFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return nil, fmt.Errorf("closing inherited descriptors, which needs Linux 5.12: %w", err)
 	}
 	// The warden keeps the right to mount, so the program must not be able to trace it.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {

@@ -196,7 +196,8 @@ func (f *frame) text() []byte {
 
 // message empties the frame, and gives nil if it held no message.
 func (f *frame) message() *Message {
-	outline, text := f.outline, f.text()
+	outline := f.outline
+	text := f.text()
 	if outline != nil {
 		return outline.message(ErrTooLong)
 	}
