@@ -55,7 +55,7 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 	if options.Private != "" {
 		containers.Dir, containers.Spares, openAudit = filepath.Join(options.Private, "backends"), 0, audit.OpenSolo
 	}
-	log, err := openAudit(filepath.Join(place.State, "audit"))
+	log, err := openAudit(audit.Dir(place.State))
 	if err != nil {
 		return nil, api.AsFailure(err, api.KindUnavailable)
 	}

@@ -163,7 +163,7 @@ func (l *Log) sync() (err error) {
 	l.syncing.Lock()
 	defer l.syncing.Unlock()
 	l.mu.Lock()
-	file, done, created := l.file, l.retired, l.created
+	file, done, created, lock, synced := l.file, l.retired, l.created, l.lock, mark{l.seq, l.head}
 	l.retired, l.created, l.calls, l.timer = nil, false, false, nil
 	l.mu.Unlock()
 
@@ -183,21 +183,23 @@ func (l *Log) sync() (err error) {
 		l.mu.Lock()
 		l.failed = err
 		l.mu.Unlock()
+	} else if lock != nil {
+		synced.write(lock)
 	}
 	return err
 }
 
-// Close frees the chain. It waits for the disk only if a call's record is not there yet, so that a
-// command which had no effect does not pay for a sync.
+// Close frees the chain. A solo chain waits for the disk only if a call's record is not there yet,
+// so that a command which had no effect does not pay for a sync.
 func (l *Log) Close() (err error) {
 	l.mu.Lock()
 	l.closed = true
-	calls := l.calls
+	wait := l.calls || l.chain == mainChain && l.timer != nil
 	if l.timer != nil {
 		l.timer.Stop()
 	}
 	l.mu.Unlock()
-	if calls {
+	if wait {
 		err = l.sync()
 	}
 	l.syncing.Lock()

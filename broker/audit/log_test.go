@@ -55,14 +55,14 @@ func edit(path string, change func([]byte) []byte) {
 
 func verified(t *testing.T, dir string, heads ...string) api.AuditReport {
 	t.Helper()
-	report := must(Verify(t.Context(), dir, heads, false))
+	report := must(Verify(t.Context(), dir, api.AuditCheck{Heads: heads}))
 	if !report.OK {
 		t.Fatalf("the log does not verify: %q", report.Faults)
 	}
 	return report
 }
 
-func read(t testing.TB, dir string, filter Filter) (records []Record) {
+func read(t testing.TB, dir string, filter api.AuditQuery) (records []Record) {
 	t.Helper()
 	err := Read(t.Context(), dir, filter, func(line []byte) error {
 		records = append(records, Record{})
@@ -111,11 +111,30 @@ func TestTamperingFailsVerify(t *testing.T) {
 		"the file does not follow from the one b": func(f []string) { other := t.TempDir(); write(other, 9); os.Rename(files(other)[1], f[1]) },
 	} {
 		dir := t.TempDir()
-		head := write(dir, 9)
+		write(dir, 9)
 		tamper(files(dir))
-		if report := must(Verify(t.Context(), dir, []string{head}, false)); report.OK || !strings.Contains(report.Faults[0], want) {
+		if report := must(Verify(t.Context(), dir, api.AuditCheck{})); report.OK || !strings.Contains(report.Faults[0], want) {
 			t.Errorf("got %q, want %q", report.Faults, want)
 		}
+	}
+}
+
+func TestACutOffEndIsFoundAfterARestartAndWithoutTheMark(t *testing.T) {
+	dir := t.TempDir()
+	head := write(dir, 9)
+	os.Remove(files(dir)[2])
+	restarted := t.TempDir()
+	if err := os.CopyFS(restarted, os.DirFS(dir)); err != nil {
+		t.Fatal(err)
+	}
+	write(restarted, 1)
+	if report := must(Verify(t.Context(), restarted, api.AuditCheck{})); report.OK || !strings.Contains(report.Faults[0], "records 7 to 9 are missing") {
+		t.Errorf("got %+v", report)
+	}
+	os.Remove(lockPath(dir, mainChain))
+	verified(t, dir)
+	if must(Verify(t.Context(), dir, api.AuditCheck{Heads: []string{head}})).OK {
+		t.Error("the head was not missed")
 	}
 }
 
@@ -130,7 +149,7 @@ func TestAnyChangedByteFailsVerify(t *testing.T) {
 			text[rapid.IntRange(0, len(text)-2).Draw(r, "at")] ^= rapid.ByteMin(1).Draw(r, "bits")
 			return text
 		})
-		if must(Verify(t.Context(), dir, nil, false)).OK {
+		if must(Verify(t.Context(), dir, api.AuditCheck{})).OK {
 			r.Fatal("it verified")
 		}
 	})
@@ -141,7 +160,7 @@ func TestOldSegmentsMayBePrunedButNotMiddleOnes(t *testing.T) {
 	write(dir, 12)
 	for i, want := range []bool{true, false} {
 		os.Remove(files(dir)[i])
-		if report := must(Verify(t.Context(), dir, nil, true)); report.OK != want {
+		if report := must(Verify(t.Context(), dir, api.AuditCheck{Pruned: true})); report.OK != want {
 			t.Errorf("after removing %d: %+v", i+1, report)
 		}
 	}
@@ -155,7 +174,7 @@ func TestATornLastLineIsDroppedAndNoted(t *testing.T) {
 		"zeros":             func(b []byte) []byte { return append(b, make([]byte, 8192)...) },
 	} {
 		dir := t.TempDir()
-		write(dir, 5)
+		write(dir, 4)
 		edit(files(dir)[1], tear)
 		if chain := verified(t, dir, write(dir, 2)).Chains[0]; chain.Repairs != 1 {
 			t.Errorf("%s: %+v", name, chain)
@@ -168,7 +187,7 @@ func TestADamagedLastLineIsKeptAndDoesNotStopTheLog(t *testing.T) {
 	write(dir, 2)
 	edit(files(dir)[0], func(b []byte) []byte { return append(b, "nonsense\n"...) })
 	write(dir, 1)
-	if report := must(Verify(t.Context(), dir, nil, false)); report.OK || len(read(t, dir, Filter{})) != 3 {
+	if report := must(Verify(t.Context(), dir, api.AuditCheck{})); report.OK || len(read(t, dir, api.AuditQuery{})) != 3 {
 		t.Errorf("got %+v", report)
 	}
 }
@@ -221,7 +240,7 @@ func TestARecordIsSyncedWithinASecondAndARemovedFileIsNoticed(t *testing.T) {
 		}
 		os.Remove(files(dir)[0])
 		must(l.Write(call(2)))
-		if records := read(t, dir, Filter{}); len(records) != 1 || records[0].Call != 2 {
+		if records := read(t, dir, api.AuditQuery{}); len(records) != 1 || records[0].Call != 2 {
 			t.Errorf("got %+v", records)
 		}
 	})
@@ -244,7 +263,7 @@ func TestSoloChainsAreReusedAndNeverShared(t *testing.T) {
 		})
 	}
 	brokers.Wait()
-	if chains, records := verified(t, dir).Chains, read(t, dir, Filter{}); len(chains) > 6 || len(records) != 300 {
+	if chains, records := verified(t, dir).Chains, read(t, dir, api.AuditQuery{}); len(chains) > 6 || len(records) != 300 {
 		t.Errorf("%d records in %d chains", len(records), len(chains))
 	}
 }
@@ -258,7 +277,7 @@ func TestArgumentsAreKeptExactlyOrByHash(t *testing.T) {
 		must(l.Write(Record{Type: Call, Session: strings.Repeat("\x01", maxLine), Args: []byte(args)}))
 	}
 	verified(t, dir)
-	records := read(t, dir, Filter{})
+	records := read(t, dir, api.AuditQuery{})
 	if !bytes.HasPrefix(records[0].Args, []byte(`{"id":12345678901234567890123,`)) {
 		t.Errorf("got %s", records[0].Args)
 	}
@@ -290,7 +309,7 @@ func TestFilters(t *testing.T) {
 		for _, l := range logs {
 			l.Close()
 		}
-		for filter, want := range map[Filter][]int{
+		for filter, want := range map[api.AuditQuery][]int{
 			{}:                             {1, 2, 3, 4, 5, 6, 7},
 			{Principal: "uid:1"}:           {1, 5},
 			{Status: "denied"}:             {1},
@@ -349,10 +368,10 @@ func BenchmarkScan(b *testing.B) {
 	}
 	l.Close()
 	for name, scan := range map[string]func(){
-		"verify": func() { must(Verify(b.Context(), dir, nil, false)) },
-		"run":    func() { read(b, dir, Filter{Run: "other"}) },
-		"tool":   func() { read(b, dir, Filter{Tool: "crm.*"}) },
-		"last":   func() { read(b, dir, Filter{Last: 50, Principal: "uid:1000"}) },
+		"verify": func() { must(Verify(b.Context(), dir, api.AuditCheck{})) },
+		"run":    func() { read(b, dir, api.AuditQuery{Run: "other"}) },
+		"tool":   func() { read(b, dir, api.AuditQuery{Tool: "crm.*"}) },
+		"last":   func() { read(b, dir, api.AuditQuery{Last: 50, Principal: "uid:1000"}) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(l.size)

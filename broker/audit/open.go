@@ -11,8 +11,11 @@ import (
 	"syscall"
 )
 
+// Dir is where a state directory keeps its log.
+func Dir(state string) string { return filepath.Join(state, "audit") }
+
 // Open continues the chain of the state directory's long-lived broker.
-func Open(dir string) (*Log, error) { return open(dir, "main") }
+func Open(dir string) (*Log, error) { return open(dir, mainChain) }
 
 // OpenSolo gives a broker that serves one command a chain that nobody else is writing. It takes up
 // a chain that an earlier one left, so there are only as many as have ever run at once.
@@ -23,6 +26,8 @@ func OpenSolo(dir string) (*Log, error) {
 		}
 	}
 }
+
+const mainChain = "main"
 
 var errTaken = errors.New("another broker is writing it")
 
@@ -43,7 +48,7 @@ func (l *Log) claim() (err error) {
 	if err := os.MkdirAll(l.dir, 0o700); err != nil {
 		return err
 	}
-	if l.lock, err = os.OpenFile(filepath.Join(l.dir, "."+l.chain+".lock"), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
+	if l.lock, err = os.OpenFile(lockPath(l.dir, l.chain), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
 		return err
 	}
 	if err = syscall.Flock(int(l.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
@@ -83,6 +88,15 @@ func (l *Log) resume() error {
 			l.seq, l.head = max(l.seq, last.seq), hash(last.hash)
 			break
 		}
+	}
+	// No crash loses whole records that were synced. Going on from the mark keeps their absence plain.
+	if m := readMark(l.dir, l.chain); m.seq > l.seq+min(uint64(l.torn), 1) {
+		if l.file != nil {
+			l.retired, l.file, l.torn, l.repair = append(l.retired, l.file), nil, 0, nil
+		}
+		l.seq, l.head = m.seq, m.head
+	} else if m.seq > l.seq {
+		mark{l.seq, l.head}.write(l.lock)
 	}
 	_ = l.mend() // on a full disk the broker still starts, and each Write tries again
 	return nil

@@ -11,21 +11,13 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/policy/glob"
 )
 
-// Filter picks records. A zero field picks all.
-type Filter struct {
-	Principal, User, Session, Run, Type, Status, Rule string
-
-	Tool         string // a pattern over server.tool
-	Since, Until time.Time
-	Last         int // only so many, from the end
-}
-
 // Read visits the lines that a filter picks, from all chains, in order of time. A line is valid
 // only during its visit. Lines that are not records are passed over: Verify reports them.
-func Read(ctx context.Context, dir string, filter Filter, visit func(line []byte) error) error {
+func Read(ctx context.Context, dir string, filter api.AuditQuery, visit func(line []byte) error) error {
 	chains, err := listChains(dir)
 	if err != nil {
 		return err
@@ -53,7 +45,7 @@ func Read(ctx context.Context, dir string, filter Filter, visit func(line []byte
 }
 
 type reader struct {
-	Filter
+	api.AuditQuery
 	ctx          context.Context
 	fields       [][]byte
 	tool         glob.Pattern
@@ -61,8 +53,8 @@ type reader struct {
 	err          error
 }
 
-func newReader(ctx context.Context, filter Filter) *reader {
-	r := &reader{Filter: filter, ctx: ctx, tool: glob.Compile(filter.Tool), since: filter.Since.UTC().Format(timeLayout)}
+func newReader(ctx context.Context, filter api.AuditQuery) *reader {
+	r := &reader{AuditQuery: filter, ctx: ctx, tool: glob.Compile(filter.Tool), since: filter.Since.UTC().Format(timeLayout)}
 	if !filter.Until.IsZero() {
 		r.until = filter.Until.UTC().Format(timeLayout)
 	}

@@ -28,6 +28,9 @@ const (
 	Repair   = "recovered" // a torn last line was found and dropped
 )
 
+// Types lists them.
+func Types() []string { return []string{RunStart, Call, Result, RunEnd, Repair} }
+
 // Record is one entry. It has no place for a result, a header, an environment or a server's
 // error text, and Args must be redacted already.
 type Record struct {
@@ -37,7 +40,6 @@ type Record struct {
 	User      string `json:"user,omitzero"`
 	Session   string `json:"session,omitzero"`
 
-	Door    string `json:"door,omitzero"`
 	Script  string `json:"script,omitzero"` // SHA-256
 	Policy  string `json:"policy,omitzero"` // the policy's hash
 	Runtime string `json:"runtime,omitzero"`

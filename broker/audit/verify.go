@@ -14,11 +14,17 @@ import (
 	"mcpx.dev/mcpx/broker/api"
 )
 
-// Verify checks every chain in a directory. Each of heads must be the hash of some record, which
-// shows that no end was cut off before it. With pruned, a chain's oldest segments may be missing.
-// The error is for a log that cannot be read; what is wrong with one that can is in the report.
-func Verify(ctx context.Context, dir string, heads []string, pruned bool) (api.AuditReport, error) {
+// Verify checks every chain in a directory. The error is for a log that cannot be read; what is
+// wrong with one that can is in the report.
+func Verify(ctx context.Context, dir string, against api.AuditCheck) (api.AuditReport, error) {
 	report := api.AuditReport{Chains: []api.AuditChain{}}
+	marks, sought := readMarks(dir), map[string]bool{} // marks first, since a broker may be writing
+	for _, head := range against.Heads {
+		sought[head] = true
+	}
+	for _, m := range marks {
+		sought[string(m.head[:])] = true
+	}
 	chains, err := listChains(dir)
 	if err != nil {
 		return report, err
@@ -29,7 +35,7 @@ func Verify(ctx context.Context, dir string, heads []string, pruned bool) (api.A
 	checks := map[string][]*check{}
 	for name, segments := range chains {
 		for i, s := range segments {
-			c := &check{segment: s, heads: heads}
+			c := &check{segment: s, heads: sought}
 			checks[name] = append(checks[name], c)
 			group.Go(func() error { return c.run(ctx, i == len(segments)-1) })
 		}
@@ -37,16 +43,28 @@ func Verify(ctx context.Context, dir string, heads []string, pruned bool) (api.A
 	if err := group.Wait(); err != nil {
 		return report, err
 	}
-	missing := slices.Clone(heads)
+	found := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(checks)) {
-		chain, faults := join(name, checks[name], pruned)
+		chain, faults := join(name, checks[name], against.Pruned)
 		report.Chains, report.Faults = append(report.Chains, chain), append(report.Faults, faults...)
 		for _, c := range checks[name] {
-			missing = slices.DeleteFunc(missing, func(head string) bool { return slices.Contains(c.found, head) })
+			for _, head := range c.found {
+				found[head] = true
+			}
 		}
 	}
-	for _, head := range slices.Compact(missing) {
-		report.Faults = append(report.Faults, fmt.Sprintf("no record has the hash %.64s: the log was cut off or rewritten, or the head is another log's", head))
+	if len(report.Faults) > 0 { // a fault hides the heads behind it
+		return report, nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(marks)) {
+		if m := marks[name]; !found[string(m.head[:])] && (!against.Pruned || len(chains[name]) > 0 && chains[name][0].first <= m.seq) {
+			report.Faults = append(report.Faults, fmt.Sprintf("record %d of the chain %s is missing: the log was cut off or rewritten", m.seq, name))
+		}
+	}
+	for _, head := range against.Heads {
+		if !found[head] {
+			report.Faults = append(report.Faults, fmt.Sprintf("no record has the hash %.64q: the log was cut off or rewritten, or the head is another log's", head))
+		}
 	}
 	report.OK = len(report.Faults) == 0
 	return report, nil
@@ -55,7 +73,8 @@ func Verify(ctx context.Context, dir string, heads []string, pruned bool) (api.A
 // A check follows the chain through one segment, up to its first fault.
 type check struct {
 	segment
-	heads, found []string
+	heads map[string]bool
+	found []string
 
 	records    uint64
 	repairs    int
@@ -105,10 +124,8 @@ func (c *check) visit(line []byte) bool {
 	if bytes.HasPrefix(f.fields, []byte(`"type":"`+Repair+`"`)) {
 		c.repairs++
 	}
-	for _, head := range c.heads {
-		if head == string(f.hash) {
-			c.found = append(c.found, head)
-		}
+	if c.heads[string(f.hash)] {
+		c.found = append(c.found, string(f.hash))
 	}
 	return true
 }
