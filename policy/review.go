@@ -10,7 +10,7 @@ import (
 
 // Review finds what loads but is unlikely to do what its author meant: a pattern that matches none
 // of the tools, and a variable that is not set. Patterns that may be meant for a server in unlisted,
-// whose tools are not known, are given the benefit of the doubt.
+// whose tools are not known, are given the benefit of the doubt, as all are if there are no tools.
 func (p *Policy) Review(tools []Tool, unlisted []string) (warnings []string) {
 	names := make([]string, len(tools))
 	for i := range tools {
@@ -18,7 +18,7 @@ func (p *Policy) Review(tools []Tool, unlisted []string) (warnings []string) {
 	}
 	matches := func(pattern glob.Pattern) bool {
 		start, _, _ := strings.Cut(pattern.String(), "*")
-		return slices.ContainsFunc(names, pattern.Match) || slices.ContainsFunc(unlisted, func(server string) bool {
+		return len(names) == 0 || slices.ContainsFunc(names, pattern.Match) || slices.ContainsFunc(unlisted, func(server string) bool {
 			return strings.HasPrefix(start, server+".") || start != pattern.String() && strings.HasPrefix(server, start)
 		})
 	}

@@ -5,6 +5,19 @@ import (
 	"time"
 )
 
+// The operations on parked calls.
+var (
+	ApprovalList   = Op[None, []Approval]{Method: "GET", Path: "/v1/approvals", Summary: "List the parked calls that you made or may answer for"}
+	ApprovalWatch  = Stream[None, Approval]{Method: "GET", Path: "/v1/approvals/watch", Summary: "List them, and then each new one"}
+	ApprovalAnswer = Op[ApprovalReply, Approval]{Method: "POST", Path: "/v1/approvals/answer", Summary: "Approve or deny a parked call"}
+)
+
+// ApprovalReply answers the Approval with an ID.
+type ApprovalReply struct {
+	ID string `json:"id"`
+	Answer
+}
+
 // Approval is a call that is parked until someone agrees to it.
 type Approval struct {
 	ID      string          `json:"id"`
@@ -19,8 +32,8 @@ type Approval struct {
 
 // Question is one rule's reason to ask.
 type Question struct {
-	Rule      string   `json:"rule"`
-	File      string   `json:"file"`
+	Rule      string   `json:"rule,omitempty"`
+	File      string   `json:"file,omitempty"`
 	Line      int      `json:"line,omitempty"`
 	Reason    string   `json:"reason,omitempty"`
 	Approvers []string `json:"approvers,omitempty"` // none: the caller answers

@@ -27,6 +27,8 @@ type Result struct {
 	TimedOut   bool   `json:"timedOut"`
 	AuditHead  string `json:"auditHead,omitempty"`
 
+	Policy *PolicyInForce `json:"policy,omitempty"` // with Options.Evidence
+
 	Error   string   `json:"error,omitempty"`
 	Failure *Failure `json:"failure,omitempty"`
 

@@ -92,6 +92,8 @@ type Options struct {
 
 	Narrowing
 	FailOnDenied bool `json:"failOnDenied,omitempty"`
+	// Evidence asks for the policy in force, in the Result.
+	Evidence bool `json:"evidence,omitempty"`
 
 	// Raw makes call and batch give whole MCP results.
 	Raw bool `json:"raw,omitempty"`

@@ -36,9 +36,14 @@ type outcome struct {
 func (p *parked) view() api.Approval {
 	view := p.Approval
 	for _, rule := range p.waiting {
-		view.Waiting = append(view.Waiting, api.Question{Rule: rule.Name, File: rule.File, Line: rule.Line, Reason: rule.Reason, Approvers: rule.Approvers})
+		view.Waiting = append(view.Waiting, Question(rule))
 	}
 	return view
+}
+
+// Question is a rule as clients see it.
+func Question(rule policy.Rule) api.Question {
+	return api.Question{Rule: rule.Name, File: rule.File, Line: rule.Line, Reason: rule.Reason, Approvers: rule.Approvers}
 }
 
 // answerable gives the rules that someone may answer for.
@@ -167,7 +172,5 @@ func (d *Desk) settle(p *parked, err error) {
 }
 
 func (p *parked) denial(rule policy.Rule, how string) *api.Failure {
-	failure := api.Failf(api.KindDenied, "%s.%s is denied: %s; it needs approval under %s", p.Server, p.Tool, how, rule)
-	failure.File = rule.File
-	return failure
+	return api.Failf(api.KindDenied, "%s.%s is denied: %s; it needs approval under %s", p.Server, p.Tool, how, rule)
 }

@@ -102,13 +102,18 @@ func (c *call) judge(ctx context.Context) (err error) {
 	}
 	rule := c.decision.Rule
 	c.record.Effect, c.record.Labels = string(c.decision.Effect), c.decision.Labels
-	c.record.Rule, c.record.File, c.record.Line, c.record.Reason = rule.Name, rule.File, rule.Line, rule.Reason
+	c.record.Rule, c.record.File, c.record.Line, c.record.Reason = rule.Name, rule.File, rule.Line, c.Config.Redactor.String(rule.Reason)
 	switch c.decision.Effect {
 	case policy.Allow:
 	case policy.Ask:
+		if !Embeddable(c.judged) {
+			c.policy.Refund(c.decision)
+			return api.Failf(api.KindDenied, "%s needs approval, and its arguments are nested too deeply to show", &c.subject)
+		}
 		resume := c.hooks.Parked()
 		defer resume()
 		if c.record.AnsweredBy, err = c.approvals.Ask(ctx, c.subject.Server, c.subject.Name, c.judged, c.decision.Asks); err != nil {
+			c.record.Reason = c.Config.Redactor.String(err.Error())
 			c.policy.Refund(c.decision)
 			return err
 		}

@@ -3,7 +3,6 @@ package call
 import (
 	"context"
 	"encoding/json"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -31,17 +30,10 @@ type Loader struct {
 
 // Load reads the config and policy in force. script is the source whose mcpx:allow lines apply, if any.
 func (l *Loader) Load(caller api.Caller, origin api.Origin, narrowing api.Narrowing, script string) (*Snapshot, error) {
-	request := policy.Request{Dir: origin.Dir, Allow: narrowing.Allow, Script: script, Vars: narrowing.PolicyVars}
-	if home, _ := origin.Lookup("HOME"); home != "" {
-		request.UserDir = filepath.Join(home, ".config", "mcpx")
-	}
-	for _, file := range narrowing.Policies {
-		request.Files = append(request.Files, policy.File{Name: file.Name, Text: file.Data})
-	}
 	snapshot := &Snapshot{Caller: caller, Origin: origin}
 	var err error
-	if snapshot.Policy, err = l.Policies.Load(request); err != nil {
-		return nil, api.AsFailure(err, api.KindUsage)
+	if snapshot.Policy, err = l.Policy(origin, narrowing, script); err != nil {
+		return nil, err
 	}
 	if snapshot.Config, err = l.Configs.Load(origin, caller); err != nil {
 		return nil, err

@@ -37,7 +37,7 @@ func (c *call) resolve(ctx context.Context) (err error) {
 	case Prompt:
 		err = c.resolveBuiltin(upstream.GetPrompt, map[string]any{"name": c.Name, "arguments": c.Args})
 	case Fetch:
-		c.subject = builtin("http", "fetch")
+		c.subject = Builtin("http", "fetch")
 		if !c.Unread {
 			if c.fetched, err = fetch.Parse(c.Config.Fetch, c.Args); err == nil {
 				c.judged, err = c.fetched.JSON()
@@ -54,7 +54,7 @@ func (c *call) resolveBuiltin(method string, params map[string]any) (err error) 
 	if c.server, err = c.View.Server(c.Namespace); err != nil {
 		return err
 	}
-	c.subject = builtin(c.server.Key, method)
+	c.subject = Builtin(c.server.Key, method)
 	c.subject.Annotations = json.RawMessage(`{"readOnlyHint":true}`)
 	if c.judged, err = json.Marshal(params); err != nil {
 		return api.Failf(api.KindTool, "the arguments are not JSON")
@@ -67,7 +67,8 @@ func Subject(server *config.Server, tool *api.Tool) policy.Tool {
 	return policy.Tool{Server: server.Key, Definition: lock.Definition(*tool)}
 }
 
-func builtin(server, name string) policy.Tool {
+// Builtin is a call that no server defines, as policy sees it.
+func Builtin(server, name string) policy.Tool {
 	return policy.Tool{Server: server, Definition: lock.Definition{Name: name}, Builtin: true}
 }
 

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -55,6 +56,27 @@ func Each[In, Item any](ctx context.Context, c *Client, op api.Stream[In, Item],
 		return &failure
 	}
 	return nil
+}
+
+// Lines is Each for a stream whose items are wanted as they were sent. A line is valid only during its visit.
+func Lines[In any](ctx context.Context, c *Client, op api.Stream[In, json.RawMessage], in In, each func(line []byte) error) error {
+	reply, err := c.request(ctx, op.Method, op.Path, in)
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	const longestLine = 1 << 20
+	for lines := bufio.NewReaderSize(reply.Body, longestLine); ; {
+		line, err := lines.ReadSlice('\n')
+		if errors.Is(err, io.EOF) && ctx.Err() == nil {
+			return nil
+		} else if err != nil {
+			return lost(ctx, err)
+		}
+		if err := each(line); err != nil {
+			return err
+		}
+	}
 }
 
 // Run performs api.Exec, api.Call or api.Batch, whose options must ask for a stream.

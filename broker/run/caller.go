@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"slices"
 
+	jsonv2 "github.com/go-json-experiment/json"
+
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/broker/call"
 )
@@ -92,7 +94,7 @@ func (r *run) inquire(kind api.FrameType) call.Inquire {
 }
 
 func (r *run) askApproval(ctx context.Context, parked api.Approval) (answer api.Answer, err error) {
-	question, err := json.Marshal(parked)
+	question, err := jsonv2.Marshal(parked, call.Lenient) // which leaves < and > as they are, for a person to read
 	if err != nil {
 		return answer, err
 	}

@@ -161,6 +161,9 @@ func (r *run) conclude(err error) {
 	}
 	result.Calls = append(result.Calls, summary.Receipts...)
 	result.Usage.Calls, result.DurationMs = int64(len(result.Calls)), time.Since(r.started).Milliseconds()
+	if r.options.Evidence {
+		result.Policy = new(call.InForce(r.snapshot.Policy))
+	}
 	r.calls.End(result)
 
 	if result.Returned {

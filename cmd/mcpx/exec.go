@@ -40,6 +40,9 @@ var backendNames = []string{"native", "runc", "crun", "runsc", "docker", "contai
 
 // exec runs a script. supply, if not nil, adds the imports that the broker asks for.
 func (r *runner) exec(request api.ExecRequest, args []string, supply func(*api.ExecRequest, []string) error) (result *api.Result, err error) {
+	if r.evidence != nil {
+		r.evidence.script = &request
+	}
 	request.Options = r.options
 	request.Options.Args = args
 	if request.Options.Inputs, err = r.inputs(); err != nil {

@@ -17,6 +17,7 @@ var runFlags struct {
 	api.Options
 	noDaemon     bool
 	artifactsDir string
+	evidenceDir  string
 	policyFiles  []string
 	// Each of these holds KEY=VALUE pairs.
 	limits, policyVars, env, inputs []string
@@ -53,6 +54,7 @@ func withRunFlags(cmd *cobra.Command) *cobra.Command {
 	flags.StringVar(&runFlags.Session, "session", "", "keep servers and state under this `name` between runs")
 	flags.StringVar(&runFlags.Output, "output", "text", "`form` of output: text, structured or stream")
 	flags.BoolVar(&runFlags.FailOnDenied, "fail-on-denied", false, "exit 77 after any denied call, even one that was caught")
+	flags.StringVar(&runFlags.evidenceDir, "evidence", "", "keep the script, policy, result and audit records in this `directory`")
 	flags.BoolVar(&runFlags.noDaemon, "no-daemon", false, "use a broker for this command alone")
 	flags.StringArrayVar(&runFlags.limits, "limit", nil, "set any limit by policy's key, as `KEY=AMOUNT`")
 	for _, limit := range limitFlags[:2] {
@@ -90,16 +92,27 @@ func narrowing(cmd *cobra.Command) (api.Narrowing, error) {
 	if file := os.Getenv("MCPX_POLICY"); file != "" {
 		files = append(files, file)
 	}
-	for _, file := range files {
-		data, err := os.ReadFile(file)
-		if err != nil {
-			return narrowed, fmt.Errorf("cannot read the policy: %w", err)
-		}
-		narrowed.Policies = append(narrowed.Policies, api.PolicyFile{Name: file, Data: data})
-	}
 	var err error
+	if narrowed.Policies, err = readPolicies(files); err != nil {
+		return narrowed, err
+	}
 	narrowed.PolicyVars, err = pairs[string]("policy-var", runFlags.policyVars)
 	return narrowed, err
+}
+
+func readPolicies(paths []string) (files []api.PolicyFile, err error) {
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the policy: %w", err)
+		}
+		data, err := readAtMost(file, limits.MiB)
+		if file.Close(); err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w", path, err)
+		}
+		files = append(files, api.PolicyFile{Name: path, Data: data})
+	}
+	return files, nil
 }
 
 // runOptions gives what the flags ask of a run, inputs aside.

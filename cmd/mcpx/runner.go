@@ -26,6 +26,8 @@ type runner struct {
 
 	stdinTaken  bool
 	stopSpinner func()
+	prompter    *prompter // nil if nobody can be asked
+	evidence    *evidence // nil unless it is wanted
 }
 
 // asRun makes a verb of a function that starts a run.
@@ -44,6 +46,7 @@ func asRun(start func(*runner, []string) (*api.Result, error)) func(*cobra.Comma
 		}
 		if err == nil {
 			r.saveArtifacts(result)
+			r.saveEvidence(result)
 		} else {
 			result = api.NewResult("").Fail(api.AsFailure(err, api.KindUsage))
 			err = r.show(api.Frame{Type: api.FrameError, Failure: result.Failure})
@@ -71,6 +74,14 @@ func (r *runner) connect(cmd *cobra.Command) (disconnect func(), err error) {
 			return nil, fmt.Errorf("--artifacts-dir: %w", err)
 		}
 	}
+	if r.prompter = newPrompter(); r.prompter != nil {
+		r.options.Interactive = append(r.options.Interactive, api.FrameApproval)
+	}
+	if r.options.Evidence = cmd.Flags().Changed("evidence"); r.options.Evidence {
+		if r.evidence, err = newEvidence(runFlags.evidenceDir); err != nil {
+			return nil, err
+		}
+	}
 	if runFlags.noDaemon {
 		r.broker, disconnect, err = client.NewPrivate(client.Options{Config: global.config})
 		return disconnect, err
@@ -91,6 +102,9 @@ func (r *runner) readStdin(limit int64) ([]byte, error) {
 
 // show prints a frame as it comes, in the forms that do so.
 func (r *runner) show(frame api.Frame) (err error) {
+	if frame.Type == api.FrameApproval {
+		return r.ask(frame.Inquiry)
+	}
 	if r.form == "stream" {
 		return printLine(frame)
 	}

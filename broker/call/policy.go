@@ -1,0 +1,48 @@
+package call
+
+import (
+	"context"
+	"encoding/json"
+	"path/filepath"
+
+	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/policy"
+)
+
+// Policy reads the policy in force, and no config.
+func (l *Loader) Policy(origin api.Origin, narrowing api.Narrowing, script string) (*policy.Policy, error) {
+	request := policy.Request{Dir: origin.Dir, Files: PolicyFiles(narrowing.Policies), Allow: narrowing.Allow, Script: script, Vars: narrowing.PolicyVars}
+	if home, _ := origin.Lookup("HOME"); home != "" {
+		request.UserDir = filepath.Join(home, ".config", "mcpx")
+	}
+	p, err := l.Policies.Load(request)
+	if err != nil {
+		return nil, api.AsFailure(err, api.KindUsage)
+	}
+	return p, nil
+}
+
+// PolicyFiles gives files that came with a request as policy takes them.
+func PolicyFiles(sent []api.PolicyFile) (files []policy.File) {
+	for _, file := range sent {
+		files = append(files, policy.File{Name: file.Name, Text: file.Data})
+	}
+	return files
+}
+
+// InForce describes a policy to a client.
+func InForce(p *policy.Policy) api.PolicyInForce {
+	described := api.PolicyInForce{Hash: p.Hash, Sources: []api.PolicySource{}, Vars: p.Vars, Locks: p.Locks}
+	for _, source := range p.Sources {
+		described.Sources = append(described.Sources, api.PolicySource{Layer: source.Level.String(), Name: source.Name, Data: source.Text})
+	}
+	return described
+}
+
+// Resolve gives what policy would be asked about a request, and sends nothing.
+func (p *Path) Resolve(ctx context.Context, s *Snapshot, request Request) (policy.Tool, json.RawMessage, error) {
+	quiet := Hooks{Waiting: func(string) func() { return func() {} }}
+	c := &call{Run: &Run{Snapshot: s, View: p.View(s), hooks: quiet}, Request: request}
+	err := c.resolve(ctx)
+	return c.subject, c.judged, err
+}
