@@ -66,13 +66,15 @@ var scriptValues = [][2]string{
 	{`const a = await artifact("shot", await t.image()); return [a.mime, [...await artifact.read(a.uri)]]`, `["image/png",[137,80,78,71,0,255]]`},
 }
 
-// scriptFailures are scripts that fail, and how. says is looked for in the message and the hint.
-var scriptFailures = []struct {
+// scriptFailure is a script that fails, and how. says is looked for in the message and the hint.
+type scriptFailure struct {
 	script string
 	kind   api.Kind
 	line   int
 	says   string
-}{
+}
+
+var scriptFailures = []scriptFailure{
 	{"const a = 1\nconst b = ;", api.KindSyntax, 2, `unexpected ";"`},
 	{"type A = {\n  a: 1\n}\n\nthrow new Error('mine')", api.KindScript, 5, "Error: mine"},
 	{"```js\nfunction f() {\n  throw new Error('inner')\n}\nawait t.say({})\nf()\n```", api.KindScript, 3, "inner"},
@@ -97,14 +99,14 @@ var scriptFailures = []struct {
 	{"try { await t.fail() } catch (e) { e.kind = 'limit'; throw e }", api.KindTool, 1, "it went wrong"},
 }
 
-func testScriptAPI(t *testing.T, flags ...string) {
+func testScripts(t *testing.T, values [][2]string, failures []scriptFailure, flags ...string) {
 	b := testbed.WithFixture(t)
-	for _, c := range scriptValues {
+	for _, c := range values {
 		if result := b.Exec(c[0], flags...); !result.OK || !strings.Contains("|"+c[1]+"|", "|"+string(result.Result)+"|") {
 			t.Errorf("%s\n got %.200s %s\nwant %s", c[0], result.Result, result.Error, c[1])
 		}
 	}
-	for _, c := range scriptFailures {
+	for _, c := range failures {
 		failure := b.Exec(c.script, flags...).Failure
 		said := false
 		for says := range strings.SplitSeq(c.says, "|") {
@@ -118,5 +120,5 @@ func testScriptAPI(t *testing.T, flags ...string) {
 
 func TestScriptAPI(t *testing.T) {
 	t.Parallel()
-	testScriptAPI(t)
+	testScripts(t, scriptValues, scriptFailures)
 }

@@ -100,4 +100,3 @@ func BenchmarkS3_ThousandRunsBesideWorkerd(b *testing.B) {
 	ours, peer := overHTTP(b)
 	compare(b, 3, 200*time.Millisecond, sustained(ours), sustained(peer))
 }
-

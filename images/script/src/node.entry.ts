@@ -40,7 +40,8 @@ function halt(): never {
 
 process.on("uncaughtException", (error: unknown) => events.thrown(error));
 process.on("unhandledRejection", (reason: unknown, promise: object) => events.rejected(promise, reason));
-process.on("rejectionHandled", (promise: object) => events.handled(promise));
+// Deno gives the reason first.
+process.on("rejectionHandled", (...given: object[]) => events.handled(given.at(-1)!));
 process.on("beforeExit", () => timers.setImmediate(whenIdle.shift() ?? halt));
 
 const events = serve({

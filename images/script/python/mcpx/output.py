@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from .channel import EMIT, LOG, channel
 from .values import encode
@@ -38,7 +38,7 @@ class Stream(io.RawIOBase):
 
     def text(self) -> io.TextIOWrapper:
         """Holds nothing back, so that a run which is cut short keeps what it printed."""
-        return io.TextIOWrapper(self, "utf-8", "backslashreplace", write_through=True)  # type: ignore[type-var]
+        return io.TextIOWrapper(cast(Any, self), "utf-8", "backslashreplace", write_through=True)
 
 
 def _display(value: object) -> str:

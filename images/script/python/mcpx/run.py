@@ -97,7 +97,7 @@ class Runner:
 
 
 def _report(error: BaseException) -> Head:
-    while len(inner := getattr(error, "exceptions", ())) == 1:  # a task group's only failure
+    while len(inner := getattr(error, "exceptions", [])) == 1:  # a task group's only failure
         error = inner[0]
     lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == SCRIPT]
     report: Head = {"name": type(error).__name__, "message": str(error)[:_MAX_MESSAGE]}

@@ -25,6 +25,11 @@ def build(source: str) -> CodeType:
         body[-1] = _keep(last.value, last)
     elif isinstance(last, (ast.FunctionDef, ast.AsyncFunctionDef)) and _is_entry(last, body):
         body.append(_keep(_call(last), last))
+    # A script with no await runs outside the event loop, so that it may call asyncio.run. But a task needs the loop.
+    for at, statement in enumerate(body):
+        if any(isinstance(node, ast.Attribute) and node.attr == "create_task" for node in _own_nodes([statement])):
+            body[at:at] = ast.parse("await __import__('asyncio').sleep(0)").body
+            break
     if any(isinstance(node, ast.Return) for node in _own_nodes(body)):
         body = _as_function(body)
     return _compile(body)

@@ -70,7 +70,7 @@ def unwrap(body: str) -> Any:
         value = _content_value(raw.get("content") or [])
     if not isinstance(value, (dict, list)):
         return value
-    result = ObjectResult(value) if isinstance(value, dict) else ListResult(value)
+    result: ObjectResult | ListResult = ObjectResult(value) if isinstance(value, dict) else ListResult(value)
     result.raw = raw
     return result
 

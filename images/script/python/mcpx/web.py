@@ -6,9 +6,12 @@ import base64
 import json
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urljoin
 
-from .channel import Pending, channel
+from .channel import channel
 from .values import encode
+
+_MAX_REDIRECTS = 20
 
 
 class Response:
@@ -32,13 +35,20 @@ class Response:
         return {"status": self.status, "headers": self.headers, "body": self.text()}
 
 
-def fetch(
-    url: str, *, method: str = "GET", headers: Mapping[str, str] | None = None, body: str | bytes = "", json: object = None
-) -> Pending[Response]:
-    """A redirect is returned, not followed."""
+async def fetch(url: str, *, method: str = "GET", headers: Mapping[str, str] | None = None, body: str | bytes = "", json: object = None) -> Response:
+    """Each redirect is a new call, which the broker judges like the first."""
     named = {name.lower(): value for name, value in (headers or {}).items()}
     if json is not None:
         body = encode(json).decode()
         named.setdefault("content-type", "application/json")
-    request = {"url": url, "method": method, "headers": named, "body": body, "base64": not isinstance(body, str)}
-    return channel.request({"op": "fetch"}, encode(request), Response)
+    for _ in range(_MAX_REDIRECTS + 1):
+        request = {"url": url, "method": method, "headers": named, "body": body, "base64": not isinstance(body, str)}
+        response = await channel.request({"op": "fetch"}, encode(request), Response)
+        if response.status not in (301, 302, 303, 307, 308) or "location" not in response.headers:
+            return response
+        origin, url = urljoin(url, "/"), urljoin(url, response.headers["location"])
+        if origin != urljoin(url, "/"):
+            named = {name: value for name, value in named.items() if name not in ("authorization", "cookie")}
+        if response.status == 303 and method.upper() != "HEAD" or response.status < 303 and method.upper() == "POST":
+            method, body = "GET", ""
+    raise OSError(f"more than {_MAX_REDIRECTS} redirects, the last to {url}")
