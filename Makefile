@@ -29,7 +29,7 @@ test-peers:
 	. .ci/env && go test -tags peers -run '^TestPeer' ./...
 
 lint:
-	. .ci/env && go vet -tags peers ./... && golangci-lint run && tsc -p images/script
+	. .ci/env && go vet -tags peers ./... && golangci-lint run && tsc -p images/script && mypy --strict --cache-dir=/dev/null images/script/python
 
 # make bench BENCH=S4 runs one.
 BENCH ?= .
