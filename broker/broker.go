@@ -26,6 +26,7 @@ import (
 	"mcpx.dev/mcpx/images/store"
 	"mcpx.dev/mcpx/isolate"
 	"mcpx.dev/mcpx/isolate/warm"
+	"mcpx.dev/mcpx/limits"
 	"mcpx.dev/mcpx/policy"
 )
 
@@ -64,6 +65,7 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 	configs := config.NewLoader(config.Options{StateDir: place.State, Secrets: secrets})
 	path := &call.Path{
 		Catalog:   catalog.NewCache(place.Cache),
+		Ledger:    &limits.Ledger{},
 		Approvals: &approval.Desk{},
 		Audit:     log,
 		Sessions:  session.NewStore(filepath.Join(place.State, "sessions")),
@@ -77,7 +79,8 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 		Compiler:   compile.New(self, "compile"),
 		Containers: containers,
 		Images:     store.New(place.Images()),
-		Artifacts:  artifact.NewStore(filepath.Join(place.State, "artifacts")),
+		Artifacts:  artifact.NewStore(filepath.Join(place.State, "artifacts"), path.Ledger),
+		Finished:   func(*call.Snapshot, *api.Result, time.Duration) {},
 	}
 	b := &Broker{&httpdoor.Door{Path: path, Runner: runner, Configs: configs, Secrets: secrets, Life: life, Home: place, DefaultOrigin: options.Origin}}
 	go b.sweep(life.Context())

@@ -49,6 +49,8 @@ type Limits struct {
 	Memory int64
 	// Deadline ends a container that outlives its broker. The broker's own timeout comes first.
 	Deadline time.Duration
+	// Yield asks that others' work go first, where the backend can arrange it.
+	Yield bool
 }
 
 // Exit describes a container's life since Enforce.

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/home"
 	"mcpx.dev/mcpx/credentials/statefile"
 	"mcpx.dev/mcpx/limits"
 )
@@ -31,13 +32,18 @@ const (
 
 // Store holds every principal's artifacts. ID is the content; ID.json, written last, makes it exist.
 type Store struct {
-	dir  string
+	home.PerPrincipal
+	ledger    *limits.Ledger
+	reserving sync.Mutex // held from a quota's check until its use is counted
+
 	mu   sync.Mutex
-	used map[string]int64 // by principal's directory, measured on first need
+	used map[string]int64 // by principal, measured on first need
 }
 
-// NewStore keeps artifacts under dir.
-func NewStore(dir string) *Store { return &Store{dir: dir, used: map[string]int64{}} }
+// NewStore keeps artifacts under dir, within the ledger's quota on disk.
+func NewStore(dir string, ledger *limits.Ledger) *Store {
+	return &Store{ledger: ledger, PerPrincipal: home.PerPrincipal(dir), used: map[string]int64{}}
+}
 
 // Record is what is known of an artifact.
 type Record struct {
@@ -47,20 +53,21 @@ type Record struct {
 }
 
 // Put keeps content. draft gives the name, type, run and labels, and a Size that content does not exceed.
-// quota bounds all of the principal's artifacts together.
-func (s *Store) Put(principal string, draft Record, content io.Reader, quota int64) (api.Artifact, error) {
-	dir := s.dirOf(principal)
-	reserved := draft.Size + overhead
-	if !s.reserve(dir, reserved, quota) {
-		full := api.Failf(api.KindLimit, "your artifacts fill their quota of %s", limits.FormatSize(quota))
-		full.Limit = "disk"
-		return api.Artifact{}, full.WithHint("artifacts are removed after a day; policy's quotas.disk sets the quota")
+func (s *Store) Put(owner limits.Subject, draft Record, content io.Reader) (api.Artifact, error) {
+	principal, reserved := owner.Principal, draft.Size+overhead
+	s.reserving.Lock()
+	err := s.ledger.Fits(owner, limits.Disk, reserved, s)
+	if err == nil {
+		s.count(principal, reserved)
+	}
+	if s.reserving.Unlock(); err != nil {
+		return api.Artifact{}, err
 	}
 	draft.ID = strings.ToLower(rand.Text())
 	draft.URI, draft.Name, draft.Created = api.ArtifactScheme+draft.ID, safeName(draft.Name), time.Now().UTC()
-	path := filepath.Join(dir, draft.ID)
+	path := filepath.Join(s.Dir(principal), draft.ID)
 	if err := write(path, &draft, content); err != nil {
-		s.reserve(dir, -reserved, quota)
+		s.count(principal, -reserved)
 		return api.Artifact{}, errors.Join(err, os.RemoveAll(path))
 	}
 	return draft.Artifact, nil
@@ -93,7 +100,7 @@ func (s *Store) Open(principal, id string) (Record, *os.File, error) {
 	if id == "" || len(id) > 64 || strings.Trim(id, "abcdefghijklmnopqrstuvwxyz234567") != "" {
 		return Record{}, nil, missing
 	}
-	path := filepath.Join(s.dirOf(principal), id)
+	path := filepath.Join(s.Dir(principal), id)
 	record, err := recordFile(path).Read()
 	if err != nil || time.Since(record.Created) > Lifetime {
 		return Record{}, nil, cmp.Or(err, missing)
@@ -105,13 +112,13 @@ func (s *Store) Open(principal, id string) (Record, *os.File, error) {
 // List gives a principal's artifacts, oldest first.
 func (s *Store) List(principal string, query api.ArtifactQuery) ([]api.Artifact, error) {
 	artifacts := []api.Artifact{}
-	entries, _ := os.ReadDir(s.dirOf(principal))
+	entries, _ := os.ReadDir(s.Dir(principal))
 	for _, entry := range entries {
 		id, isRecord := strings.CutSuffix(entry.Name(), ".json")
 		if !isRecord || query.ID != "" && id != strings.TrimPrefix(query.ID, api.ArtifactScheme) {
 			continue
 		}
-		record, err := recordFile(filepath.Join(s.dirOf(principal), id)).Read()
+		record, err := recordFile(filepath.Join(s.Dir(principal), id)).Read()
 		if err != nil {
 			return nil, err
 		}
@@ -125,9 +132,8 @@ func (s *Store) List(principal string, query api.ArtifactQuery) ([]api.Artifact,
 
 // Sweep removes what is older than Lifetime.
 func (s *Store) Sweep() {
-	principals, _ := os.ReadDir(s.dir)
-	for _, principal := range principals {
-		dir := filepath.Join(s.dir, principal.Name())
+	for _, principal := range s.Principals() {
+		dir := s.Dir(principal)
 		for _, info := range filesIn(dir) {
 			if time.Since(info.ModTime()) > Lifetime {
 				_ = os.Remove(filepath.Join(dir, info.Name())) // tried again at the next sweep
@@ -139,25 +145,19 @@ func (s *Store) Sweep() {
 	clear(s.used)
 }
 
-func (s *Store) reserve(dir string, size, quota int64) bool {
+// Used is the disk that a principal's artifacts take.
+func (s *Store) Used(principal string) int64 { return s.count(principal, 0) }
+
+func (s *Store) count(principal string, change int64) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	used, measured := s.used[dir]
-	if !measured {
-		for _, info := range filesIn(dir) {
-			used += info.Size() + overhead/2
+	if _, measured := s.used[principal]; !measured {
+		for _, info := range filesIn(s.Dir(principal)) {
+			s.used[principal] += info.Size() + overhead/2
 		}
 	}
-	fits := size < 0 || used+size <= quota
-	if fits {
-		used += size
-	}
-	s.used[dir] = used
-	return fits
-}
-
-func (s *Store) dirOf(principal string) string {
-	return filepath.Join(s.dir, hex.EncodeToString([]byte(principal)))
+	s.used[principal] += change
+	return s.used[principal]
 }
 
 func recordFile(path string) statefile.File[Record] {

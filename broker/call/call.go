@@ -34,8 +34,8 @@ type Request struct {
 	Namespace string // empty when Name is "ns.tool"
 	Name      string // a tool, a prompt or a resource's URI
 	Args      json.RawMessage
-	// Unread is set when the arguments were past the limit for a message, and so were dropped.
-	Unread bool
+	// Unread says why the arguments were dropped, if they were. The call is then refused.
+	Unread error
 }
 
 // Reply is how a call went. Nothing in it holds a secret.
@@ -86,8 +86,14 @@ func (c *call) judge(ctx context.Context) (err error) {
 	if err := c.resolve(ctx); err != nil {
 		return err
 	}
-	if limit := c.Budget[limits.Message]; c.Unread || int64(len(c.Args)) > limit {
+	if c.Unread != nil {
+		return c.Unread
+	}
+	if limit := c.Budget[limits.Message]; int64(len(c.Args)) > limit {
 		return &limits.Exceeded{Key: limits.Message, Amount: limit}
+	}
+	if err := c.path.Ledger.Call(c.Subject()); err != nil {
+		return err
 	}
 	c.record.Args = c.Config.Redactor.JSON(c.judged)
 	if redact.HasMarker(c.judged) {

@@ -33,11 +33,13 @@ func statusOf(err error) api.CallStatus {
 	return api.CallError
 }
 
-// Describe is api.AsFailure for an error that may be a limit's.
+// Describe is api.AsFailure for an error that may be a limit's or a quota's.
 func Describe(err error, otherwise api.Kind) *api.Failure {
 	failure := api.AsFailure(err, otherwise)
 	if exceeded, ok := errors.AsType[*limits.Exceeded](err); ok {
 		failure.Kind, failure.Limit = api.KindLimit, string(exceeded.Key)
+	} else if full, ok := errors.AsType[*limits.Bound](err); ok {
+		failure.Kind, failure.Limit = api.KindLimit, string(full.Quota)
 	}
 	return failure
 }

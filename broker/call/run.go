@@ -24,6 +24,7 @@ type Path struct {
 	Audit     *audit.Log
 	Sessions  *session.Store
 	Pool      *pool.Pool
+	Ledger    *limits.Ledger
 	HTTP      *outbound.Clients
 }
 
@@ -81,7 +82,11 @@ func (p *Path) Begin(snapshot *Snapshot, start audit.Record, budget limits.Set, 
 	r.approvals = p.Approvals.NewRun(approval.Options{RunID: r.ID, Caller: r.Caller, Prompt: hooks.Approve, Parked: func(parked api.Approval) {
 		r.notice("waiting for an approver: mcpx approvals approve " + parked.ID)
 	}})
-	r.pool = p.Pool.Join(r.Caller, r.Origin, r.ID, int(r.Policy.Quotas.Principal[limits.Instances]))
+	var instances []pool.Quota
+	for _, bound := range r.Subject().Bounds(limits.Instances) {
+		instances = append(instances, pool.Quota{Amount: int(bound.Amount), Covers: func(principal string) bool { return p.Ledger.Covers(bound.Account, principal) }})
+	}
+	r.pool = p.Pool.Join(r.Caller, r.Origin, r.ID, instances...)
 	r.pool.Warm(r.Config.Servers)
 	return r, nil
 }

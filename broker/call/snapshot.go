@@ -9,6 +9,7 @@ import (
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/broker/catalog"
 	"mcpx.dev/mcpx/broker/config"
+	"mcpx.dev/mcpx/limits"
 	"mcpx.dev/mcpx/policy"
 )
 
@@ -18,6 +19,11 @@ type Snapshot struct {
 	Origin api.Origin
 	Config *config.Config
 	Policy *policy.Policy
+}
+
+// Subject is the caller as quotas see it.
+func (s *Snapshot) Subject() limits.Subject {
+	return limits.Subject{Principal: s.Caller.Principal, Groups: s.Caller.Groups, Quotas: &s.Policy.Quotas}
 }
 
 // Loader makes each request's Snapshot.

@@ -38,7 +38,7 @@ func (c *call) resolve(ctx context.Context) (err error) {
 		err = c.resolveBuiltin(upstream.GetPrompt, map[string]any{"name": c.Name, "arguments": c.Args})
 	case Fetch:
 		c.subject = Builtin("http", "fetch")
-		if !c.Unread {
+		if c.Unread == nil {
 			if c.fetched, err = fetch.Parse(c.Config.Fetch, c.Args); err == nil {
 				c.judged, err = c.fetched.JSON()
 			}

@@ -170,7 +170,7 @@ func server(key, scope string, limit int) *config.Server {
 }
 
 func (b *bed) join(principal, session string) *Run {
-	return b.Join(api.Caller{Principal: principal, Session: session}, api.Origin{}, "", b.quota)
+	return b.Join(api.Caller{Principal: principal, Session: session}, api.Origin{}, "", Quota{b.quota, func(owner string) bool { return owner == principal }})
 }
 
 // try gives the number of the instance that answered, or the error's text.

@@ -183,7 +183,7 @@ func (p *Pool) isHeld(in *instance) bool {
 
 // List reads what a server offers, for a principal that has no run. See Run.List.
 func (p *Pool) List(ctx context.Context, server *config.Server, principal string) (*api.Listing, error) {
-	run := p.Join(api.Caller{Principal: principal}, api.Origin{}, "", 0)
+	run := p.Join(api.Caller{Principal: principal}, api.Origin{}, "")
 	defer run.Leave()
 	return run.List(ctx, server)
 }

@@ -42,7 +42,7 @@ func TestScopesSayWhoShares(t *testing.T) {
 		inBed(t, func(b *bed) {
 			s, got := server("s", scope, 10), ""
 			for _, c := range callers {
-				run := b.Join(api.Caller{Principal: c.principal, Session: c.session, Parent: c.parent}, api.Origin{Dir: c.dir, PID: c.pid}, "", 0)
+				run := b.Join(api.Caller{Principal: c.principal, Session: c.session, Parent: c.parent}, api.Origin{Dir: c.dir, PID: c.pid}, "")
 				got += b.try(run, s, "")
 				run.Leave()
 			}

@@ -81,7 +81,7 @@ func (p *Pool) serve(w *waiter) bool {
 		if w.err = p.troubles[w.definition].refusal(); w.err != nil {
 			return true
 		}
-		if w.bound = p.full(w.family, w.server, w.run.quota); w.bound != nil {
+		if w.bound = p.full(w.family, w.server, w.run.quotas); w.bound != nil {
 			p.makeRoom(w)
 			return false
 		}
@@ -102,16 +102,22 @@ func (p *Pool) serve(w *waiter) bool {
 }
 
 // full gives the bound that one more instance would pass, if any.
-func (p *Pool) full(f family, server *config.Server, quota int) *bound {
-	for _, limit := range []struct {
+func (p *Pool) full(f family, server *config.Server, quotas []Quota) *bound {
+	type ceiling struct {
 		setting string
 		amount  int
 		counts  func(*instance) bool
-	}{
+	}
+	ceilings := []ceiling{
 		{`the server's "max"`, server.Pool.Max, func(in *instance) bool { return in.family == f }},
 		{`the server's "maxTotal"`, server.Pool.MaxTotal, func(in *instance) bool { return in.file == f.file && in.key == f.key }},
-		{`policy's "instances" quota`, quota, func(in *instance) bool { return f.principal != "" && in.principal == f.principal }},
-	} {
+	}
+	for _, quota := range quotas {
+		ceilings = append(ceilings, ceiling{`policy's "instances" quota`, quota.Amount, func(in *instance) bool {
+			return f.principal != "" && in.principal != "" && quota.Covers(in.principal)
+		}})
+	}
+	for _, limit := range ceilings {
 		if limit.amount == 0 || limit.amount > len(p.instances) {
 			continue
 		}

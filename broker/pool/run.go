@@ -20,20 +20,25 @@ type Run struct {
 	caller api.Caller
 	origin api.Origin
 	id     string
-	quota  int
+	quotas []Quota
 
 	// The pool's lock guards the rest.
 	instances map[*config.Server]*instance
 	left      bool
 }
 
-// Join begins a run, whose id no other run has. quota bounds the principal's instances of all
-// servers together; zero is no bound.
-func (p *Pool) Join(caller api.Caller, origin api.Origin, id string, quota int) *Run {
+// Join begins a run, whose id no other run has. quotas bound the instances of all servers together.
+func (p *Pool) Join(caller api.Caller, origin api.Origin, id string, quotas ...Quota) *Run {
 	if id == "" {
 		id = rand.Text()
 	}
-	return &Run{pool: p, caller: caller, origin: origin, id: id, quota: quota, instances: map[*config.Server]*instance{}}
+	return &Run{pool: p, caller: caller, origin: origin, id: id, quotas: quotas, instances: map[*config.Server]*instance{}}
+}
+
+// Quota bounds the instances of some principals together.
+type Quota struct {
+	Amount int
+	Covers func(principal string) bool
 }
 
 // Leave ends the run, and with it the instances that were its alone. It does not wait for them.

@@ -11,7 +11,7 @@ type warmth struct {
 	definition
 	server  *config.Server
 	starter string
-	quota   int
+	quotas  []Quota
 }
 
 // Warm starts the spares that the servers' min settings ask for. It does not wait for them.
@@ -29,7 +29,7 @@ func (r *Run) Warm(servers []*config.Server) {
 
 func (r *Run) want(def definition, server *config.Server) {
 	if server.Pool.Min > 0 {
-		r.pool.warm[def.family] = warmth{def, server, r.caller.Principal, r.quota}
+		r.pool.warm[def.family] = warmth{def, server, r.caller.Principal, r.quotas}
 	} else {
 		delete(r.pool.warm, def.family)
 	}
@@ -66,7 +66,7 @@ func (p *Pool) replenish() {
 		contested := slices.ContainsFunc(p.waiters, func(other *waiter) bool {
 			return other.principal == w.principal || other.file == w.file && other.key == w.key
 		})
-		for !contested && p.surplus(w) < 0 && p.full(w.family, w.server, w.quota) == nil {
+		for !contested && p.surplus(w) < 0 && p.full(w.family, w.server, w.quotas) == nil {
 			p.start(w.definition, w.server, w.starter)
 		}
 	}

@@ -123,20 +123,26 @@ type replyError struct {
 	Hint    string   `json:"hint,omitzero"`
 }
 
-// reply answers a request with JSON, or with its failure.
-func (c *channel) reply(id uint32, reply call.Reply) {
+// reply answers a request with its result, or with its failure.
+func (c *channel) reply(id uint32, kind wire.Type, reply call.Reply) {
+	if give, full := c.buffer(len(reply.Raw)); full != nil {
+		reply.Raw, reply.Failure = nil, full
+	} else {
+		defer give()
+	}
 	var head struct {
 		Error *replyError `json:"error,omitzero"`
 		Big   bool        `json:"big,omitzero"`
 	}
 	if failure := reply.Failure; failure != nil {
 		c.remember(id, reply)
+		kind = wire.Reply
 		head.Error = &replyError{Kind: failure.Kind, Message: failure.Message, Server: reply.Server, Tool: reply.Tool, Hint: failure.Hint}
 		if reply.Raw == nil {
 			head.Error.Message = withHint(failure) // a script that catches it prints only this
 		}
 	}
-	frame := wire.Frame{Type: wire.Reply, ID: id, Body: reply.Raw}
+	frame := wire.Frame{Type: kind, ID: id, Body: reply.Raw}
 	if head.Big = mayHoldBigInteger(reply.Raw); head.Big || head.Error != nil {
 		frame.Head, _ = json.Marshal(head, call.Lenient)
 	}

@@ -48,6 +48,11 @@ func (rn *Runner) Batch(ctx context.Context, client Client, request api.BatchReq
 				if transferred.Add(int64(len(value))) > r.budget[limits.Transfer] {
 					value, failure = nil, call.Describe(r.exceed(limits.Transfer), api.KindLimit)
 				}
+				if give, full := r.buffer(len(value)); full != nil {
+					value, failure = nil, full
+				} else {
+					context.AfterFunc(r.ctx, give)
+				}
 				outcomes[i], failures[i] = outcomeOf(value, failure), failure
 			})
 			if !request.Parallel {
@@ -84,10 +89,11 @@ func (rn *Runner) direct(ctx context.Context, client Client, session string, opt
 	if session != "" {
 		options.Session = session
 	}
-	p, err := rn.plan(client, options, "")
+	p, err := rn.plan(ctx, client, options, "")
 	if err != nil {
 		return nil, err
 	}
+	defer p.turn.Done()
 	return rn.carryOut(ctx, p, func(r *run) error {
 		r.clock.resume()
 		return work(r)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 	"time"
 
@@ -28,10 +29,11 @@ const (
 
 // Exec runs a script in a container of its own.
 func (rn *Runner) Exec(ctx context.Context, client Client, request api.ExecRequest) (*api.Result, error) {
-	p, err := rn.plan(client, request.Options, request.Source)
+	p, err := rn.plan(ctx, client, request.Options, request.Source)
 	if err != nil {
 		return nil, err
 	}
+	defer p.turn.Done()
 	if err := rn.chooseContainer(p, request.Name); err != nil {
 		return nil, err
 	}
@@ -131,6 +133,7 @@ func (r *run) occupy(backend isolate.Backend, root *isolate.Root) (container iso
 	err = container.Enforce(isolate.Limits{
 		CPU: time.Duration(r.budget[limits.CPU]), Memory: r.budget[limits.Memory],
 		Deadline: time.Duration(r.budget[limits.Timeout]) + approvalAllowance,
+		Yield:    r.runner.Shared && r.turn.Rank > int64(runtime.NumCPU()),
 	})
 	if err != nil {
 		container.Destroy()

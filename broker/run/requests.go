@@ -86,20 +86,33 @@ func (c *channel) request(header wire.Header, head []byte) error {
 }
 
 func (c *channel) call(header wire.Header, kind call.Kind, asked request) (err error) {
-	made := call.Request{Kind: kind, Namespace: asked.NS, Name: asked.Name, Unread: header.Body > c.budget[limits.Message]}
-	if !made.Unread {
+	made := call.Request{Kind: kind, Namespace: asked.NS, Name: asked.Name}
+	give := func() {}
+	if limit := c.budget[limits.Message]; header.Body > limit {
+		made.Unread = &limits.Exceeded{Key: limits.Message, Amount: limit}
+	} else if held, full := c.buffer(int(header.Body)); full != nil {
+		made.Unread = full
+	} else {
+		give = held
+	}
+	if made.Unread == nil {
 		made.Args, err = c.read(header.Body)
 	} else if _, err = io.CopyN(io.Discard, c.reader, header.Body); err != nil {
 		err = errHungUp
 	}
+	var number int
+	if err == nil {
+		number, err = c.calls.Admit()
+	}
 	if err != nil {
+		give()
 		return err
 	}
-	number, err := c.calls.Admit()
-	if err != nil {
-		return c.exceed(limits.Calls)
-	}
-	c.launch(func() { c.reply(header.ID, c.calls.Do(c.ctx, number, made)) })
+	c.launch(func() {
+		reply := c.calls.Do(c.ctx, number, made)
+		give()
+		c.reply(header.ID, wire.Reply, reply)
+	})
 	return nil
 }
 
@@ -110,34 +123,27 @@ type content struct {
 }
 
 func (c *channel) launchReply(id uint32, value any, err error) {
-	send := func() {
-		var reply call.Reply
-		switch value := value.(type) {
-		case stdjson.RawMessage:
-			reply.Raw = value
-		case content:
-			if frame := (wire.Frame{Type: wire.Reply, ID: id, Body: value.data}); err == nil {
-				if value.binary {
-					frame.Type = wire.ReplyBytes
-				}
-				c.write(frame)
-				return
-			}
-		default:
-			reply.Raw, _ = json.Marshal(value, call.Lenient) // the values are our own types
+	var reply call.Reply
+	kind := wire.Reply
+	switch value := value.(type) {
+	case stdjson.RawMessage:
+		reply.Raw = value
+	case content:
+		if reply.Raw = value.data; value.binary {
+			kind = wire.ReplyBytes
 		}
-		if err != nil {
-			reply = call.Reply{Failure: call.Describe(err, api.KindScript)}
-			if reply.Failure.Kind == api.KindUsage {
-				reply.Failure.Kind = api.KindScript
-			}
+	default:
+		reply.Raw, _ = json.Marshal(value, call.Lenient) // the values are our own types
+	}
+	if err != nil {
+		if reply = (call.Reply{Failure: call.Describe(err, api.KindScript)}); reply.Failure.Kind == api.KindUsage {
+			reply.Failure.Kind = api.KindScript
 		}
-		c.reply(id, reply)
 	}
 	if id == 0 {
-		send() // the script is blocked, reading, and every slot may be taken
+		c.reply(id, kind, reply) // the script is blocked, reading, and every slot may be taken
 	} else {
-		c.launch(send)
+		c.launch(func() { c.reply(id, kind, reply) })
 	}
 }
 
@@ -173,6 +179,11 @@ func (c *channel) setState(key string, body *io.LimitedReader) error {
 	if err != nil || body.N > 0 || !call.Embeddable(value) {
 		return api.Failf(api.KindScript, "state takes JSON that is nested at most %d deep", call.MaxDepth)
 	}
+	if !c.calls.Session.Counted() {
+		if err := c.runner.Path.Ledger.Fits(c.snapshot.Subject(), limits.Sessions, 1, c.runner.Path.Sessions); err != nil {
+			return err
+		}
+	}
 	return c.calls.Session.Set(key, value, limit)
 }
 
@@ -186,7 +197,7 @@ func (c *channel) keepArtifact(asked request, body *io.LimitedReader) (api.Artif
 	if limit := c.budget[limits.Artifacts]; c.artifactBytes+draft.Size > limit {
 		return api.Artifact{}, &limits.Exceeded{Key: limits.Artifacts, Amount: limit}
 	}
-	kept, err := c.runner.Artifacts.Put(c.Caller.Principal, draft, data, c.snapshot.Policy.Quotas.Principal[limits.Disk])
+	kept, err := c.runner.Artifacts.Put(c.snapshot.Subject(), draft, data)
 	if err == nil {
 		c.artifactBytes += kept.Size
 		c.result.Artifacts = append(c.result.Artifacts, kept)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"runtime/debug"
@@ -32,6 +33,10 @@ type Runner struct {
 	Containers *Containers
 	Images     *store.Store
 	Artifacts  *artifact.Store
+	// Shared is set on a broker that serves many users.
+	Shared bool
+	// Finished hears of each run's end.
+	Finished func(*call.Snapshot, *api.Result, time.Duration)
 
 	active    sync.Map // *run ► nil
 	inquiries sync.Map // ID ► *inquiry
@@ -59,9 +64,11 @@ type plan struct {
 	snapshot *call.Snapshot
 	budget   limits.Set
 	start    audit.Record
+	turn     limits.Turn
 }
 
-func (rn *Runner) plan(client Client, options api.Options, script string) (*plan, error) {
+// plan checks a request, and waits for its turn. The caller ends the turn.
+func (rn *Runner) plan(ctx context.Context, client Client, options api.Options, script string) (*plan, error) {
 	client.Caller.Session = cmp.Or(options.Session, client.Caller.Session)
 	client.Caller.Parent = cmp.Or(options.Parent, client.Caller.Parent)
 	amounts := map[string]api.Amount{}
@@ -84,7 +91,11 @@ func (rn *Runner) plan(client Client, options api.Options, script string) (*plan
 	if err != nil {
 		return nil, api.AsFailure(err, api.KindDenied).WithHint("ask for less; mcpx policy check shows the files in force")
 	}
-	return &plan{Client: client, options: options, snapshot: snapshot, budget: budget, start: audit.Record{Run: strings.ToLower(rand.Text()[:16])}}, nil
+	turn, err := rn.Path.Ledger.Admit(ctx, snapshot.Subject())
+	if err != nil {
+		return nil, call.Describe(err, api.KindLimit)
+	}
+	return &plan{turn: turn, Client: client, options: options, snapshot: snapshot, budget: budget, start: audit.Record{Run: strings.ToLower(rand.Text()[:16])}}, nil
 }
 
 // run is a plan under way.
@@ -165,6 +176,7 @@ func (r *run) conclude(err error) {
 		result.Policy = new(call.InForce(r.snapshot.Policy))
 	}
 	r.calls.End(result)
+	r.runner.Finished(r.snapshot, result, time.Since(r.started))
 
 	if result.Returned {
 		r.send(api.Frame{Type: api.FrameResult, Value: result.Result})
@@ -181,6 +193,21 @@ func (r *run) exceed(key limits.Key) error {
 	r.end(err)
 	return err
 }
+
+// buffer counts a message that the broker holds for the run, until give is called.
+func (r *run) buffer(size int) (give func(), full *api.Failure) {
+	if size < smallMessage {
+		return func() {}, nil
+	}
+	give, err := r.runner.Path.Ledger.Take(r.snapshot.Subject(), limits.Buffered, int64(size))
+	if err != nil {
+		return nil, call.Describe(fmt.Errorf("a message of %d bytes was dropped: %w", size, err), api.KindLimit)
+	}
+	return give, nil
+}
+
+// Messages below this size are bounded well enough by their number.
+const smallMessage = 16 * limits.KiB
 
 // launch does work beside the run, once there is a slot for it.
 func (r *run) launch(work func()) {

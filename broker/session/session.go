@@ -8,10 +8,12 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
 	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/home"
 	"mcpx.dev/mcpx/credentials/statefile"
 )
 
@@ -27,13 +29,15 @@ const (
 
 // Store holds every principal's sessions. Only those in use are in memory.
 type Store struct {
-	dir  string
+	home.PerPrincipal
 	mu   sync.Mutex
 	open map[string]*record
 }
 
 // NewStore keeps sessions under dir.
-func NewStore(dir string) *Store { return &Store{dir: dir, open: map[string]*record{}} }
+func NewStore(dir string) *Store {
+	return &Store{PerPrincipal: home.PerPrincipal(dir), open: map[string]*record{}}
+}
 
 // record is one session's directory, shared by the runs that use it.
 type record struct {
@@ -129,7 +133,7 @@ func (s *Session) Close() {
 }
 
 func (s *Store) hold(principal, kind, name string) *record {
-	dir := filepath.Join(s.dir, fileName(principal+"\x00"+kind+"\x00"+name))
+	dir := filepath.Join(s.Dir(principal), kind+"-"+fileName(name))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.open[dir] == nil {
@@ -141,15 +145,25 @@ func (s *Store) hold(principal, kind, name string) *record {
 
 // Sweep removes the sessions that have not been used for Lifetime.
 func (s *Store) Sweep() {
-	entries, _ := os.ReadDir(s.dir)
-	for _, entry := range entries {
-		dir := filepath.Join(s.dir, entry.Name())
-		s.mu.Lock()
-		if info, err := os.Stat(dir); err == nil && s.open[dir] == nil && time.Since(info.ModTime()) > Lifetime {
-			_ = os.RemoveAll(dir) // tried again at the next sweep
+	for _, principal := range s.Principals() {
+		for _, dir := range s.dirsOf(principal, "") {
+			s.mu.Lock()
+			if info, err := os.Stat(dir); err == nil && s.open[dir] == nil && time.Since(info.ModTime()) > Lifetime {
+				_ = os.RemoveAll(dir) // tried again at the next sweep
+			}
+			s.mu.Unlock()
 		}
-		s.mu.Unlock()
 	}
+}
+
+func (s *Store) dirsOf(principal, kind string) (dirs []string) {
+	entries, _ := os.ReadDir(s.Dir(principal))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), kind) {
+			dirs = append(dirs, filepath.Join(s.Dir(principal), entry.Name()))
+		}
+	}
+	return dirs
 }
 
 func (r *record) file() statefile.File[facts] {

@@ -67,6 +67,24 @@ func (s *Session) Set(key string, value json.RawMessage, limit int64) error {
 	return atomicwriter.WriteFile(path, stored, 0o600)
 }
 
+// Counted reports whether the session already counts toward the quota on sessions, or never will.
+func (s *Session) Counted() bool { return s.runOnly || hasState(s.own.dir) }
+
+// Used counts a principal's named sessions that hold state.
+func (s *Store) Used(principal string) (n int64) {
+	for _, dir := range s.dirsOf(principal, "session") {
+		if hasState(dir) {
+			n++
+		}
+	}
+	return n
+}
+
+func hasState(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, stateDir))
+	return err == nil
+}
+
 // Keys gives the keys that have values, in order.
 func (s *Session) Keys() ([]string, error) {
 	s.own.mu.Lock()

@@ -129,6 +129,10 @@ func (p *Process) Enforce(l isolate.Limits) error {
 	if err := restrict.Lower(p.pid, unix.RLIMIT_DATA, p.meter.Backstop(l.Memory)); err != nil {
 		return err
 	}
+	if l.Yield {
+		const nicest = 19
+		_ = unix.Setpriority(unix.PRIO_PGRP, p.pid, nicest) // every thread; a courtesy, not a limit
+	}
 	if l.Deadline > 0 {
 		p.deadline = time.AfterFunc(l.Deadline, func() { p.kill(&limits.Exceeded{Key: limits.Timeout, Amount: int64(l.Deadline)}) })
 	}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
@@ -72,7 +73,10 @@ func (b *backend) apply(ctx context.Context, s *specs.Spec, plan guest.Plan) (*c
 	process, err := child.Start([]string{b.guest, "native"}, s.Process.Env, &syscall.SysProcAttr{
 		Cloneflags:  cloneFlags(s.Linux.Namespaces) | unix.CLONE_VM | unix.CLONE_VFORK,
 		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP, unix.CAP_SETUID, unix.CAP_SETGID},
-		Setsid:      true,
+		// Each session is a scheduling group, in which a flood of runs would outweigh the broker and
+		// ignore Yield. So a guest gets one only to keep it from the broker's terminal.
+		Setsid:  hasTerminal(),
+		Setpgid: !hasTerminal(),
 	})
 	if err != nil {
 		return nil, child.Step(stepNamespaces, err)
@@ -85,6 +89,11 @@ func (b *backend) apply(ctx context.Context, s *specs.Spec, plan guest.Plan) (*c
 	_ = wire.NewWriter(process).Write(wire.Frame{Type: child.Setup, Head: encoded})
 	return process, process.Await(ctx)
 }
+
+var hasTerminal = sync.OnceValue(func() bool {
+	tty, err := os.Open("/dev/tty")
+	return err == nil && tty.Close() == nil
+})
 
 func cloneFlags(namespaces []specs.LinuxNamespace) (flags uintptr) {
 	for _, namespace := range namespaces {
