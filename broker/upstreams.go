@@ -10,6 +10,7 @@ import (
 	"mcpx.dev/mcpx/broker/home"
 	"mcpx.dev/mcpx/broker/upstream"
 	"mcpx.dev/mcpx/broker/upstream/process"
+	"mcpx.dev/mcpx/images/store"
 	"mcpx.dev/mcpx/isolate/confine"
 	"mcpx.dev/mcpx/policy"
 )
@@ -22,6 +23,7 @@ type upstreams struct {
 
 func newUpstreams(place home.Home, guest string, configs *config.Loader, path *call.Path) *upstreams {
 	supervisor := process.NewSupervisor(guest)
+	supervisor.Images = store.New(place.Images())
 	programs := filepath.Dir(guest)
 	supervisor.Protect(confine.Paths{
 		Hidden:   []string{place.State + "/", place.Run + "/", place.Socket},

@@ -12,10 +12,11 @@ import (
 	"mcpx.dev/mcpx/isolate"
 )
 
-const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+// DefaultPath is searched in an image whose own PATH lacks a program.
+const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 func fromImage(runtime string, l launch, image *Image) (*isolate.Root, error) {
-	for _, dir := range slices.Concat(image.list("PATH"), strings.Split(defaultPath, ":")) {
+	for _, dir := range slices.Concat(image.list("PATH"), strings.Split(DefaultPath, ":")) {
 		for _, name := range l.programs {
 			program := path.Join("/", dir, name)
 			if resolved, info := image.stat(program); info != nil && info.Mode().IsRegular() {

@@ -52,8 +52,8 @@ func (l *Loader) Load(caller api.Caller, origin api.Origin, narrowing api.Narrow
 			return nil, err
 		}
 	}
-	if snapshot.Policy.RequireConfine {
-		snapshot.Config = onlyConfined(*snapshot.Config)
+	if snapshot.Policy.RequireConfine || snapshot.Policy.RequireDigests {
+		snapshot.Config = onlyPermitted(*snapshot.Config, snapshot.Policy)
 	}
 	return snapshot, nil
 }
@@ -76,18 +76,29 @@ func onlyNamespaces(narrowed config.Config, names []string) (*config.Config, err
 	return &narrowed, nil
 }
 
-// onlyConfined makes unconfined servers unusable, so that not even a listing starts one.
-func onlyConfined(narrowed config.Config) *config.Config {
+// onlyPermitted makes the servers that policy forbids unusable, so that not even a listing starts one.
+func onlyPermitted(narrowed config.Config, rules *policy.Policy) *config.Config {
 	narrowed.Servers = slices.Clone(narrowed.Servers)
 	for i, server := range narrowed.Servers {
-		if !server.Confine && (server.Command != "" || server.Program != "") {
+		if refusal := forbidden(server, rules); refusal != nil {
 			refused := *server
-			refused.Unusable = api.Failf(api.KindDenied, `server %s has "confine": false, which policy's requireConfine forbids`, server.Key).
-				WithHint("remove that setting from %s", server.File)
+			refused.Unusable = refusal
 			narrowed.Servers[i] = &refused
 		}
 	}
 	return &narrowed
+}
+
+func forbidden(server *config.Server, rules *policy.Policy) *api.Failure {
+	if server.Image != "" { // which is always confined
+		if err := rules.CheckImage(server.Image); err != nil {
+			return api.Failf(api.KindDenied, "server %s: %v", server.Key, err).WithHint("change its image in %s", server.File)
+		}
+	} else if rules.RequireConfine && !server.Confine && (server.Command != "" || server.Program != "") {
+		return api.Failf(api.KindDenied, `server %s has "confine": false, which policy's requireConfine forbids`, server.Key).
+			WithHint("remove that setting from %s", server.File)
+	}
+	return nil
 }
 
 // View is the catalog as a snapshot's caller may see it.

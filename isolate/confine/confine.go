@@ -22,6 +22,21 @@ type Spec struct {
 
 	Confined bool
 	Paths    Paths
+	// Container, if not nil, is all that a confined program sees. Command and Dir are then inside it, and Temp is its /tmp.
+	Container *Container
+}
+
+// Container is an unpacked image as a read-only root.
+type Container struct {
+	Image   string
+	Binds   []Bind
+	Network bool // the host's; otherwise only a loopback of its own
+}
+
+// Bind shows a host path in a Container. Neither path has a symbolic link in it.
+type Bind struct {
+	Source, Target string
+	Writable       bool
 }
 
 // Paths are absolute paths to protect. One that ends in a slash is a directory that is made if

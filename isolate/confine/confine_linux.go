@@ -23,7 +23,7 @@ func WardenAttr(confined bool) *syscall.SysProcAttr {
 		attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID
 		attr.UidMappings = sameIDs("/proc/self/uid_map", os.Geteuid())
 		attr.GidMappings = sameIDs("/proc/self/gid_map", os.Getegid())
-		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP}
+		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP, unix.CAP_NET_ADMIN}
 	}
 	return attr
 }
@@ -49,11 +49,11 @@ func programAttr() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-// enclose prepares the program's surroundings, and gives a function that protects more paths.
+// enclose prepares the program's surroundings.
 // If a path can no longer be protected, it asks to stop.
-func enclose(spec *Spec, stop chan<- os.Signal) (func(Paths) error, error) {
+func enclose(spec *Spec, stop chan<- os.Signal) (*enclosure, error) {
 	if !spec.Confined {
-		return func(Paths) error { return nil }, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+		return unenclosed(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 	}
 	// A descriptor that the broker inherited would lead past every cover.
 	if err := unix.CloseRange(brokerFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
@@ -62,6 +62,10 @@ func enclose(spec *Spec, stop chan<- os.Signal) (func(Paths) error, error) {
 	// The warden keeps the right to mount, so the program must not be able to trace it.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("refusing tracers: %w", err)
+	}
+	image, err := openImage(spec.Container)
+	if err != nil {
+		return nil, err
 	}
 	v, err := newView(spec.Temp)
 	if err != nil {
@@ -74,7 +78,7 @@ func enclose(spec *Spec, stop chan<- os.Signal) (func(Paths) error, error) {
 		fmt.Fprintln(os.Stderr, "mcpx: stopping this server:", v.keep())
 		stop <- syscall.SIGTERM
 	}()
-	return v.protect, nil
+	return &enclosure{protect: v.protect, contain: func() error { return v.contain(spec.Container, image, spec.Temp) }}, nil
 }
 
 // rootsPowers are the files through which uid 0 needs no capability to read a disk or to command the kernel.

@@ -16,11 +16,11 @@ func WardenAttr(bool) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid:
 
 var errNotLinux = errors.New("confinement and memory limits need Linux")
 
-func enclose(spec *Spec, _ chan<- os.Signal) (func(Paths) error, error) {
+func enclose(spec *Spec, _ chan<- os.Signal) (*enclosure, error) {
 	if spec.Confined || spec.Memory > 0 {
 		return nil, errNotLinux
 	}
-	return func(Paths) error { return nil }, nil
+	return unenclosed(), nil
 }
 
 func renounce(Paths) error              { return errNotLinux }

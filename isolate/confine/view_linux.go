@@ -233,5 +233,9 @@ func (v *view) stack(sourceDir int, source, name string) error {
 		return err
 	}
 	defer unix.Close(tree)
+	// Or what is stacked on the copy would spread to the original, once a container shares the mounts.
+	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Propagation: unix.MS_PRIVATE}); err != nil {
+		return err
+	}
 	return unix.MoveMount(tree, "", v.stash, name, unix.MOVE_MOUNT_F_EMPTY_PATH)
 }

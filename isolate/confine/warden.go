@@ -42,10 +42,18 @@ func Main() {
 	os.Exit(0)
 }
 
+// enclosure is what surrounds a program.
+type enclosure struct {
+	protect func(Paths) error
+	contain func() error // moves the calling thread into the Spec's Container
+}
+
+func unenclosed() *enclosure { return &enclosure{protect: func(Paths) error { return nil }} }
+
 func ward(spec *Spec, orders *json.Decoder, started func()) Report {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	protect, err := enclose(spec, stop)
+	around, err := enclose(spec, stop)
 	if err != nil {
 		return Report{Error: err.Error(), Unconfinable: true}
 	}
@@ -55,7 +63,7 @@ func ward(spec *Spec, orders *json.Decoder, started func()) Report {
 		// What this thread gives up, the program inherits. It stays locked, and so serves nothing else.
 		runtime.LockOSThread()
 		var report Report
-		pid, report = launch(spec)
+		pid, report = launch(spec, around)
 		launched <- report
 		select {}
 	}()
@@ -68,7 +76,7 @@ func ward(spec *Spec, orders *json.Decoder, started func()) Report {
 	go func() {
 		for {
 			var more Paths
-			if orders.Decode(&more) != nil || protect(more) != nil {
+			if orders.Decode(&more) != nil || around.protect(more) != nil {
 				stop <- syscall.SIGTERM
 				return
 			}
@@ -77,7 +85,12 @@ func ward(spec *Spec, orders *json.Decoder, started func()) Report {
 	return watch(pid, spec, stop)
 }
 
-func launch(spec *Spec) (int, Report) {
+func launch(spec *Spec, around *enclosure) (int, Report) {
+	if spec.Container != nil {
+		if err := around.contain(); err != nil {
+			return 0, Report{Error: "cannot make its container: " + err.Error()}
+		}
+	}
 	if spec.Confined {
 		if err := renounce(spec.Paths); err != nil {
 			return 0, Report{Error: err.Error(), Unconfinable: true}

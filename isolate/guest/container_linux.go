@@ -36,7 +36,7 @@ func buildContainer(channel io.Reader) (program string, err error) {
 	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0); err != nil {
 		return "", child.Step("tying the guest to the broker", err)
 	}
-	if err := enterRoot(entries); err != nil {
+	if err := entries.Enter(); err != nil {
 		return "", child.Step("mounting the root", err)
 	}
 	if err := os.Chdir(plan.Cwd); err != nil {

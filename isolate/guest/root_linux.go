@@ -4,10 +4,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"mcpx.dev/mcpx/isolate/spec"
 )
 
 const readOnly = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
@@ -18,53 +19,41 @@ type entry struct {
 	tree int
 }
 
-func openEntries(plan Plan) ([]entry, error) {
-	entries, err := imageEntries(plan.Image)
+// Entries are all that a new root will hold.
+type Entries []entry
+
+func openEntries(plan Plan) (Entries, error) {
+	image, err := ImageMounts(plan.Image)
 	if err != nil {
 		return nil, err
 	}
-	for _, m := range plan.Mounts {
-		entries = append(entries, entry{Mount: m})
-	}
-	for i := range entries {
-		if e := &entries[i]; e.Source != "" {
-			if e.tree, err = copyTree(e.Mount); err != nil {
-				return nil, &fs.PathError{Op: "bind", Path: e.Source, Err: err}
-			}
-		}
-	}
-	return entries, nil
+	return Open(append(image, plan.Mounts...))
 }
 
-// imageEntries shows an image one entry at a time, so that mount points never have to be made in it.
-func imageEntries(image string) ([]entry, error) {
-	if image == "" {
-		return nil, nil
-	}
-	image, err := filepath.EvalSymlinks(image)
-	if err != nil {
-		return nil, err
-	}
-	listing, err := os.ReadDir(image)
-	if err != nil {
-		return nil, err
-	}
-	var entries []entry
-	for _, item := range listing {
-		source, e := filepath.Join(image, item.Name()), entry{Mount: Mount{Target: "/" + item.Name()}}
-		switch {
-		case slices.Contains([]string{"dev", "proc", "sys", "tmp", ".mcpx"}, item.Name()):
-			continue
-		case item.Type() == fs.ModeSymlink: // never followed here, where it would lead to the host's files
-			if e.Link, err = os.Readlink(source); err != nil {
-				return nil, err
+// Open takes hold of the mounts' sources, while the host's files can still be seen.
+func Open(mounts []Mount) (entries Entries, err error) {
+	for _, m := range mounts {
+		e := entry{Mount: m}
+		if e.Source != "" {
+			if e.tree, err = copyTree(m); err != nil {
+				return nil, &fs.PathError{Op: "bind", Path: e.Source, Err: err}
 			}
-		default:
-			e.Source, e.Attributes = source, readOnly
 		}
 		entries = append(entries, e)
 	}
 	return entries, nil
+}
+
+// ImageMounts shows an image read-only, as spec.ShowImage lays it out.
+func ImageMounts(image string, points ...string) (mounts []Mount, err error) {
+	binds, links, err := spec.ShowImage(image, points...)
+	for _, bind := range binds {
+		mounts = append(mounts, Mount{Source: bind.Source, Target: bind.Target, Attributes: readOnly})
+	}
+	for _, link := range links {
+		mounts = append(mounts, Mount{Link: link.Source, Target: link.Target})
+	}
+	return mounts, err
 }
 
 func copyTree(m Mount) (int, error) {
@@ -98,8 +87,8 @@ func newTmpfs(m Mount) (int, error) {
 	return unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, int(m.Attributes))
 }
 
-// enterRoot moves into an empty root, lets go of the host's, and only then fills it, so that no link in a target can lead outside.
-func enterRoot(entries []entry) error {
+// Enter moves into an empty root, lets go of the host's, and only then fills it, so that no link in a target can lead outside.
+func (entries Entries) Enter() error {
 	root, err := newTmpfs(Mount{Options: []string{"mode=755"}})
 	if err != nil {
 		return os.NewSyscallError("fsmount", err)

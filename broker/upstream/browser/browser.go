@@ -10,7 +10,12 @@ import (
 
 // Drives reports whether the server is one of the known browser servers.
 func Drives(server *config.Server) bool {
-	return find(server, takesIsolated) >= 0 || find(server, puppeteer) >= 0
+	// Each container has a profile of its own already, so Args need add nothing for an image.
+	return namesBrowser(server.Image) || find(server, takesIsolated) >= 0 || find(server, puppeteer) >= 0
+}
+
+func namesBrowser(image string) bool {
+	return slices.ContainsFunc([]string{"playwright", "puppeteer", "chrome-devtools"}, func(name string) bool { return strings.Contains(image, name) })
 }
 
 // Args gives the server's arguments, with the flag that makes it keep its profile in its own

@@ -32,20 +32,30 @@ type Process struct {
 	err     error
 }
 
-// Start runs a command with the server's Env, Cwd, Confine and Pool.Memory. ctx bounds the start only.
+// Start runs a command with the server's Env, Cwd, Confine, Pool.Memory and Image. ctx bounds the start only.
 // redact is applied to whatever is quoted of its standard error. The caller must Close the Process.
 func (s *Supervisor) Start(ctx context.Context, server *config.Server, command string, args []string, redact func(string) string) (*Process, error) {
 	temp, err := s.makeTemp()
 	if err != nil {
 		return nil, fmt.Errorf("making its temporary directory: %w", err)
 	}
+	releaseImage := func() error { return nil }
 	removeTemp := func() {
+		_ = releaseImage()
 		_ = confine.RemoveTemp(temp.Name()) // the next broker's sweep tries again
 		temp.Close()
 	}
 	spec := confine.Spec{
-		Command: command, Args: args, Env: environment(server, temp.Name()), Dir: cmp.Or(server.Cwd, "/"),
+		Command: command, Args: args, Env: environment(server.Env, temp.Name()), Dir: cmp.Or(server.Cwd, "/"),
 		Temp: temp.Name(), Memory: server.Pool.Memory, Confined: server.Confine && confine.Available,
+	}
+	if server.Image != "" {
+		release, err := s.fromImage(ctx, server, &spec)
+		if err != nil {
+			removeTemp()
+			return nil, err
+		}
+		releaseImage = release
 	}
 	p := &Process{stderr: NewTail(redact), done: make(chan struct{})}
 	if err := p.startWarden(s.guest, spec.Confined); err != nil {
@@ -77,9 +87,9 @@ func (s *Supervisor) Start(ctx context.Context, server *config.Server, command s
 	return p, nil
 }
 
-func environment(server *config.Server, temp string) (pairs []string) {
+func environment(own map[string]string, temp string) (pairs []string) {
 	env := map[string]string{"TMPDIR": temp}
-	maps.Copy(env, server.Env)
+	maps.Copy(env, own)
 	for name, value := range env {
 		pairs = append(pairs, name+"="+value)
 	}

@@ -11,11 +11,14 @@ import (
 	"syscall"
 	"time"
 
+	"mcpx.dev/mcpx/images/store"
 	"mcpx.dev/mcpx/isolate/confine"
 )
 
 // Supervisor starts programs.
 type Supervisor struct {
+	Images *store.Store // for servers that name an image
+
 	guest string
 	// temps is short and outside the state directory: browsers put sockets in it, and servers must reach it.
 	temps string
