@@ -24,6 +24,7 @@ const (
 
 // helper is the broker's end of one helper process.
 type helper struct {
+	process   *os.Process
 	kill      context.CancelFunc
 	questions *os.File
 	answers   *os.File
@@ -60,6 +61,7 @@ func startHelper(ctx context.Context, program string, args []string) (*helper, e
 		h.kill()
 		return nil, err
 	}
+	h.process = cmd.Process
 	go func() {
 		_ = cmd.Wait() // its state says more
 		h.exit = cmd.ProcessState

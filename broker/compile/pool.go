@@ -32,6 +32,7 @@ type pool struct {
 	args        []string
 	timeLimit   time.Duration
 	idleTimeout time.Duration
+	retireAfter time.Duration
 	lanes, busy *semaphore.Weighted
 
 	mu     sync.Mutex
@@ -49,7 +50,7 @@ type share struct {
 
 func newPool(program string, args []string) *pool {
 	p := &pool{
-		program: program, args: args, timeLimit: timeLimit, idleTimeout: idleTimeout,
+		program: program, args: args, timeLimit: timeLimit, idleTimeout: idleTimeout, retireAfter: retireAfter,
 		lanes: semaphore.NewWeighted(lanes), busy: semaphore.NewWeighted(maxHelpers), shares: map[string]*share{},
 	}
 	p.closed, p.close = context.WithCancel(context.Background())
@@ -78,7 +79,7 @@ func (p *pool) ask(ctx context.Context, principal string, question []byte) (tran
 	}
 	began := time.Now()
 	out, err := h.answer(ctx, p.timeLimit)
-	if err == nil && time.Since(began) < retireAfter {
+	if err == nil && time.Since(began) < p.retireAfter {
 		p.keep(h)
 	} else {
 		h.kill()

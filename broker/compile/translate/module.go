@@ -39,8 +39,12 @@ func parseAsModule(in Input) (*printed, Output) {
 		script.exports = exportedNames(statements[n].text)
 		code, statements = code[:statements[n].start], statements[:n]
 	}
+	asReturn := strings.NewReplacer(returnMark, fmt.Sprintf("%-*s0", len(returnMark)-1, "return"))
+	for i := range statements {
+		statements[i].text = asReturn.Replace(statements[i].text)
+	}
 	script.statements = slices.DeleteFunc(statements, func(s statement) bool { return s.file != sourceID(0) })
-	script.body = strings.ReplaceAll(code, returnMark, fmt.Sprintf("%-*s0", len(returnMark)-1, "return"))
+	script.body = asReturn.Replace(code)
 	return script, Output{Map: sourceMap, Names: graph.names}
 }
 
@@ -60,7 +64,7 @@ func (g *graph) bundle() esbuild.BuildResult {
 		LegalComments:  esbuild.LegalCommentsNone,
 		Banner:         map[string]string{"js": " "}, // a line for the header
 		Plugins:        []esbuild.Plugin{{Name: "mcpx", Setup: g.attach}},
-		Supported:      map[string]bool{"import-meta": false},
+		Supported:      map[string]bool{"import-meta": false, keptAsWritten: true},
 		LogOverride: map[string]esbuild.LogLevel{
 			"empty-import-meta":          esbuild.LogLevelWarning,
 			"unsupported-dynamic-import": esbuild.LogLevelWarning,

@@ -14,6 +14,9 @@ var statementKeywords = []string{
 
 func (s statement) isExpression() bool {
 	word := firstWord(s.text)
+	if rest, ok := strings.CutPrefix(strings.TrimPrefix(s.text, "await "), "using "); ok && strings.HasPrefix(rest[len(firstWord(rest)):], " = ") {
+		return false
+	}
 	isLabel := word != "" && strings.HasPrefix(s.text[len(word):], ":")
 	return !isLabel && s.text[0] != '{' && s.text[0] != ';' && !slices.Contains(statementKeywords, word) && s.function() == ""
 }

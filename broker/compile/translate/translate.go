@@ -39,6 +39,8 @@ const (
 	header = `(async function(__mcpx){"use strict";`
 	footer = "\n})"
 	target = esbuild.ES2023
+	// Lowered, it would put the whole script, last expression and all, inside a try.
+	keptAsWritten = "using"
 )
 
 // Script translates a script.
@@ -54,18 +56,7 @@ func Script(in Input) Output {
 	}
 	in.Source = source
 
-	script, out := parse(in)
-	// At the start of a statement, JavaScript takes an object for a block and wants a function to have a name.
-	if script == nil && out.Missing == nil && out.Failure.File == in.Name || script != nil && script.mayEndInObject() {
-		for _, start := range literalStarts(source, out.Failure) {
-			in.Source = source[:start] + asExpression + source[start:]
-			repaired, repairedOut := parse(in)
-			if repaired != nil && repaired.endsInRepair() || repairedOut.Missing != nil {
-				script, out, source = repaired, repairedOut, in.Source
-				break
-			}
-		}
-	}
+	script, out, source := parseToTheEnd(in)
 	if script == nil {
 		return out
 	}
@@ -94,6 +85,7 @@ func parseAsBody(in Input) (*printed, Output) {
 	result := esbuild.Transform(opening+`"use strict";;`+in.Source+"\n}", esbuild.TransformOptions{
 		Loader:         loaderFor(in.Name),
 		Target:         target,
+		Supported:      map[string]bool{keptAsWritten: true},
 		Sourcefile:     sourceID(0),
 		Sourcemap:      esbuild.SourceMapExternal,
 		SourcesContent: esbuild.SourcesContentExclude,
