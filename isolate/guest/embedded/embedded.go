@@ -15,6 +15,7 @@ import (
 	"modernc.org/quickjs"
 
 	"mcpx.dev/mcpx/images/script"
+	"mcpx.dev/mcpx/isolate/guest/web"
 	"mcpx.dev/mcpx/isolate/wire"
 )
 
@@ -47,6 +48,9 @@ var natives = [...]struct {
 func Serve(in, out *os.File) error {
 	vm, err := quickjs.NewVM()
 	if err != nil {
+		return err
+	}
+	if err := web.Install(vm); err != nil {
 		return err
 	}
 	host.engine, host.started = engineOf(vm), time.Now()
