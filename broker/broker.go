@@ -38,7 +38,10 @@ type Options struct {
 }
 
 // Broker is a daemon.Service.
-type Broker struct{ *httpdoor.Door }
+type Broker struct {
+	*httpdoor.Door
+	upstreams *upstreams
+}
 
 // New assembles a broker. It starts no server and no container.
 func New(options Options, life *daemon.Life) (*Broker, error) {
@@ -52,9 +55,10 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 		return nil, err
 	}
 	containers := &run.Containers{Backends: options.Backends, Default: options.DefaultBackend, Guest: guest, Dir: filepath.Join(place.Run, "backends"), Spares: warm.Spares}
-	openAudit := audit.Open
+	openAudit, holders := audit.Open, filepath.Join(place.State, "holders")
 	if options.Private != "" {
 		containers.Dir, containers.Spares, openAudit = filepath.Join(options.Private, "backends"), 0, audit.OpenSolo
+		holders = ""
 	}
 	log, err := openAudit(audit.Dir(place.State))
 	if err != nil {
@@ -72,7 +76,7 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 		HTTP:      &outbound.Clients{Secrets: secrets, Redactor: configs.Redactor},
 	}
 	upstreams := newUpstreams(place, guest, configs, path)
-	path.Pool = pool.New(upstreams.dial)
+	path.Pool = pool.New(upstreams.start, holders)
 	runner := &run.Runner{
 		Loader:     &call.Loader{Configs: configs, Policies: &policy.Loader{AdminDir: policy.AdminDir}, Loaded: upstreams.protect},
 		Path:       path,
@@ -82,7 +86,7 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 		Artifacts:  artifact.NewStore(filepath.Join(place.State, "artifacts"), path.Ledger),
 		Finished:   func(*call.Snapshot, *api.Result, time.Duration) {},
 	}
-	b := &Broker{&httpdoor.Door{Path: path, Runner: runner, Configs: configs, Secrets: secrets, Life: life, Home: place, DefaultOrigin: options.Origin}}
+	b := &Broker{&httpdoor.Door{Path: path, Runner: runner, Configs: configs, Secrets: secrets, Life: life, Home: place, DefaultOrigin: options.Origin}, upstreams}
 	go b.sweep(life.Context())
 	return b, nil
 }
@@ -91,6 +95,7 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 func (b *Broker) sweep(ctx context.Context) {
 	for ctx.Err() == nil {
 		b.Sessions.Sweep()
+		b.Pool.Sweep(session.Lifetime)
 		b.Runner.Artifacts.Sweep()
 		select {
 		case <-ctx.Done():
@@ -107,6 +112,7 @@ func (b *Broker) Close() {
 	b.Runner.Compiler.Close()
 	b.Runner.Containers.Close()
 	b.Pool.Close()
+	b.upstreams.reserved.release()
 	b.HTTP.Close()
 	_ = b.Audit.Close() // its records were written; only their sync can fail here
 }

@@ -2,49 +2,62 @@ package broker
 
 import (
 	"context"
-	"path/filepath"
+	"os"
 
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/broker/call"
+	"mcpx.dev/mcpx/broker/catalog"
 	"mcpx.dev/mcpx/broker/config"
 	"mcpx.dev/mcpx/broker/home"
 	"mcpx.dev/mcpx/broker/upstream"
 	"mcpx.dev/mcpx/broker/upstream/process"
 	"mcpx.dev/mcpx/images/store"
 	"mcpx.dev/mcpx/isolate/confine"
-	"mcpx.dev/mcpx/policy"
 )
 
 // upstreams starts every kind of upstream, and keeps them away from what is the broker's.
 type upstreams struct {
 	supervisor *process.Supervisor
 	mcp        *upstream.Dialer
+	catalog    *catalog.Cache
+	reserved   reservation
 }
 
 func newUpstreams(place home.Home, guest string, configs *config.Loader, path *call.Path) *upstreams {
 	supervisor := process.NewSupervisor(guest)
 	supervisor.Images = store.New(place.Images())
-	programs := filepath.Dir(guest)
-	supervisor.Protect(confine.Paths{
-		Hidden:   []string{place.State + "/", place.Run + "/", place.Socket},
-		ReadOnly: []string{place.Cache + "/", policy.AdminDir, guest, filepath.Join(programs, "mcpxd"), filepath.Join(programs, "mcpx")},
-	})
-	return &upstreams{supervisor: supervisor, mcp: upstream.NewDialer(upstream.Options{
+	supervisor.Protect(brokersPaths(place, guest))
+	u := &upstreams{supervisor: supervisor, catalog: path.Catalog}
+	u.mcp = upstream.NewDialer(upstream.Options{
 		Supervisor:  supervisor,
 		HTTPClient:  path.HTTP.Server,
 		Redact:      func(principal, text string) string { return configs.Redactor(principal).String(text) },
-		ListChanged: func(server *config.Server, principal string) { path.Catalog.Invalidate(principal, server) },
+		ListChanged: u.outdate,
 		CacheDir:    place.Cache,
 		Version:     api.Version,
-	})}
+	})
+	return u
 }
 
 func (u *upstreams) dial(ctx context.Context, server *config.Server, principal string) (upstream.Conn, error) {
 	return u.mcp.Dial(ctx, server, principal)
 }
 
-// protect puts the files that a request's config and policy came from out of servers' reach.
-func (u *upstreams) protect(s *call.Snapshot) error {
-	u.supervisor.Protect(confine.Paths{Hidden: s.Config.Hidden, ReadOnly: s.Config.ReadOnly})
-	return nil
+// start is dial, with what must come before and after it for every kind.
+func (u *upstreams) start(ctx context.Context, server *config.Server, principal string) (upstream.Conn, error) {
+	if userHome, err := os.UserHomeDir(); err == nil && server.Confine && confine.Available && server.Command+server.Program != "" {
+		u.supervisor.Protect(u.reserved.reserve(userHome))
+	}
+	conn, err := u.dial(ctx, server, principal)
+	if err == nil {
+		u.outdate(server, principal) // the program may have been upgraded since it was listed
+	}
+	return conn, err
+}
+
+func (u *upstreams) outdate(server *config.Server, principal string) {
+	if server.Pool.Scope == "host" {
+		u.catalog.Invalidate("", server)
+	}
+	u.catalog.Invalidate(principal, server)
 }

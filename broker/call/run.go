@@ -82,13 +82,17 @@ func (p *Path) Begin(snapshot *Snapshot, start audit.Record, budget limits.Set, 
 	r.approvals = p.Approvals.NewRun(approval.Options{RunID: r.ID, Caller: r.Caller, Prompt: hooks.Approve, Parked: func(parked api.Approval) {
 		r.notice("waiting for an approver: mcpx approvals approve " + parked.ID)
 	}})
-	var instances []pool.Quota
-	for _, bound := range r.Subject().Bounds(limits.Instances) {
-		instances = append(instances, pool.Quota{Amount: int(bound.Amount), Covers: func(principal string) bool { return p.Ledger.Covers(bound.Account, principal) }})
-	}
-	r.pool = p.Pool.Join(r.Caller, r.Origin, r.ID, instances...)
+	r.pool = p.join(snapshot, r.ID)
 	r.pool.Warm(r.Config.Servers)
 	return r, nil
+}
+
+func (p *Path) join(s *Snapshot, runID string) *pool.Run {
+	var instances []pool.Quota
+	for _, bound := range s.Subject().Bounds(limits.Instances) {
+		instances = append(instances, pool.Quota{Amount: int(bound.Amount), Covers: func(principal string) bool { return p.Ledger.Covers(bound.Account, principal) }})
+	}
+	return p.Pool.Join(s.Caller, s.Origin, runID, instances...)
 }
 
 // Admit counts a call against the budget, whatever becomes of it, and gives its number.

@@ -105,7 +105,9 @@ func forbidden(server *config.Server, rules *policy.Policy) *api.Failure {
 func (p *Path) View(s *Snapshot) *catalog.View {
 	view := &catalog.View{Cache: p.Catalog, Principal: s.Caller.Principal, Config: s.Config}
 	view.List = func(ctx context.Context, server *config.Server) (*api.Listing, error) {
-		listing, err := p.Pool.List(ctx, server, s.Caller.Principal)
+		lister := p.join(s, "") // a listing may outlive the run that asked for it
+		defer lister.Leave()
+		listing, err := lister.List(ctx, server)
 		if err != nil {
 			failure := api.AsFailure(err, api.KindTool)
 			failure.Message, failure.Hint = s.Config.Redactor.String(failure.Message), s.Config.Redactor.String(failure.Hint)

@@ -1,6 +1,7 @@
 package call
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -83,7 +84,39 @@ func (c *call) deliver(ctx context.Context) (json.RawMessage, error) {
 		request.Method, request.Name = upstream.CallTool, c.subject.Name
 	}
 	defer c.hooks.Waiting(c.server.Namespace)()
-	return c.pool.Call(ctx, c.server, request)
+	lease, err := c.pool.Lease(ctx, c.server, request.Caller.Notice)
+	if err == nil && c.Kind == Tool {
+		err = c.stillAsJudged(ctx)
+	}
+	if err != nil {
+		return nil, &upstream.Error{Outcome: upstream.NotSent, Err: err}
+	}
+	return lease.Call(ctx, request)
+}
+
+// stillAsJudged looks at the tool again. It may have been judged from a cached listing,
+// and the instance that has started since may be an upgrade.
+func (c *call) stillAsJudged(ctx context.Context) error {
+	_, now, err := c.View.Resolve(ctx, c.server.Key, c.subject.Name)
+	switch {
+	case now == c.tool, !c.Policy.Restricts():
+		return nil
+	case err != nil:
+		return err
+	case c.Policy.AlwaysDenied(Subject(c.server, now.Tool)):
+		return api.Failf(api.KindDenied, "%s has changed since it was last listed, and is now denied", &c.subject).
+			WithHint("`mcpx lock --check` and `mcpx policy explain` show why")
+	case !sameJSON(now.Annotations, c.tool.Annotations) || !sameJSON(now.InputSchema, c.tool.InputSchema):
+		return api.Failf(api.KindTool, "%s changed after this call was judged, so it was not sent", &c.subject).WithHint("call it again")
+	}
+	return nil
+}
+
+// sameJSON overlooks the spacing and escapes that a trip through the cache may change.
+func sameJSON(a, b json.RawMessage) bool {
+	left, leftErr := json.Marshal(a)
+	right, rightErr := json.Marshal(b)
+	return leftErr == nil && rightErr == nil && bytes.Equal(left, right)
 }
 
 // listener passes what a server says during a call to the run's caller, redacted.

@@ -95,7 +95,7 @@ type bed struct {
 func inBed(t *testing.T, test func(b *bed)) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &bed{t: t}
-		b.Pool = New(b.dial)
+		b.Pool = New(b.dial, t.TempDir())
 		defer b.Close()
 		test(b)
 	})
@@ -173,10 +173,18 @@ func (b *bed) join(principal, session string) *Run {
 	return b.Join(api.Caller{Principal: principal, Session: session}, api.Origin{}, "", Quota{b.quota, func(owner string) bool { return owner == principal }})
 }
 
+func call(ctx context.Context, run *Run, server *config.Server, req upstream.Request, notice func(string)) (json.RawMessage, error) {
+	lease, err := run.Lease(ctx, server, notice)
+	if err != nil {
+		return nil, err
+	}
+	return lease.Call(ctx, req)
+}
+
 // try gives the number of the instance that answered, or the error's text.
 func (b *bed) try(run *Run, server *config.Server, tool string) string {
 	notice := func(text string) { b.locked(func() { b.notices = append(b.notices, text) }) }
-	result, err := run.Call(b.t.Context(), server, upstream.Request{Name: tool, Caller: upstream.Listener{Notice: notice}})
+	result, err := call(b.t.Context(), run, server, upstream.Request{Name: tool}, notice)
 	if err != nil {
 		failure := api.AsFailure(err, api.KindTool)
 		return "error: " + failure.Message + "; " + failure.Hint

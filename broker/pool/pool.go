@@ -3,7 +3,6 @@
 package pool
 
 import (
-	"context"
 	"slices"
 	"sync"
 
@@ -14,8 +13,9 @@ import (
 
 // Pool holds every instance of every server.
 type Pool struct {
-	dial upstream.Dial
-	live sync.WaitGroup
+	dial   upstream.Dial
+	ledger ledger
+	live   sync.WaitGroup
 
 	mu        sync.Mutex
 	closed    bool
@@ -46,9 +46,10 @@ func define(server *config.Server, principal string) definition {
 	return definition{family{principal, server.File, server.Key}, server.Fingerprint, server.Pool.Memory}
 }
 
-// New makes an empty pool.
-func New(dial upstream.Dial) *Pool {
-	return &Pool{dial: dial, held: map[session]int{}, warm: map[family]warmth{}, troubles: map[definition]*trouble{}}
+// New makes an empty pool. In dir, if it is not empty, it notes who has had an instance,
+// so that a later broker can tell them that it is gone.
+func New(dial upstream.Dial, dir string) *Pool {
+	return &Pool{dial: dial, ledger: newLedger(dir), held: map[session]int{}, warm: map[family]warmth{}, troubles: map[definition]*trouble{}}
 }
 
 // Hold keeps a session's instances from expiring until the function that it returns is called.
@@ -72,10 +73,23 @@ func (p *Pool) Hold(principal, name string) (letGo func()) {
 	})
 }
 
+// Held names a principal's sessions that are being held.
+func (p *Pool) Held(principal string) (names []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for held := range p.held {
+		if held.principal == principal {
+			names = append(names, held.name)
+		}
+	}
+	return names
+}
+
 // Release ends a session's instances and names their servers. It returns when they are gone,
 // except that a run in progress keeps its instance to its end.
 func (p *Pool) Release(principal, name string) []string {
 	key := session{principal, name}
+	p.ledger.forget(principal, holder{scopeSession, name})
 	return p.endEach(func(in *instance) bool {
 		if name == "" || in.session() != key || in.released {
 			return false
@@ -88,11 +102,11 @@ func (p *Pool) Release(principal, name string) []string {
 	})
 }
 
-// Restart ends the instances of a server, by key or namespace, and names their servers. Holders get
-// a new instance, and a notice, on their next call. An empty principal or server means every one.
-func (p *Pool) Restart(principal, server string) []string {
+// Restart ends everyone's instances of a server, or with nil of every server, and names their servers.
+// Holders get a new instance, and a notice, on their next call.
+func (p *Pool) Restart(server *config.Server) []string {
 	return p.endEach(func(in *instance) bool {
-		if principal != "" && in.principal != principal || server != "" && in.key != server && in.server.Namespace != server {
+		if server != nil && (in.file != server.File || in.key != server.Key) {
 			return false
 		}
 		p.lose(in, "was restarted")
@@ -179,11 +193,4 @@ func (p *Pool) state(in *instance) string {
 
 func (p *Pool) isHeld(in *instance) bool {
 	return in.holder.scope == scopeSession && p.held[in.session()] > 0
-}
-
-// List reads what a server offers, for a principal that has no run. See Run.List.
-func (p *Pool) List(ctx context.Context, server *config.Server, principal string) (*api.Listing, error) {
-	run := p.Join(api.Caller{Principal: principal}, api.Origin{}, "")
-	defer run.Leave()
-	return run.List(ctx, server)
 }

@@ -11,7 +11,6 @@ import (
 
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/broker/config"
-	"mcpx.dev/mcpx/broker/upstream"
 )
 
 func TestScopesSayWhoShares(t *testing.T) {
@@ -105,7 +104,7 @@ func TestLostStateIsNoticedOnce(t *testing.T) {
 	for how, lose := range map[string]func(*bed) *config.Server{
 		"was stopped after 5m0s without use": func(*bed) *config.Server { time.Sleep(idleTimeout + time.Second); return nil },
 		"ended unexpectedly":                 func(b *bed) *config.Server { b.conns[0].crash(); return nil },
-		"was restarted":                      func(b *bed) *config.Server { b.equal(b.Restart("p", "s"), "[s]"); return nil },
+		"was restarted":                      func(b *bed) *config.Server { b.equal(b.Restart(edited), "[s]"); return nil },
 		"has a new definition":               func(*bed) *config.Server { return edited },
 	} {
 		inBed(t, func(b *bed) {
@@ -155,7 +154,7 @@ func TestListingCostsNoSlotOrSecondStart(t *testing.T) {
 	inBed(t, func(b *bed) {
 		s := server("s", "session", 1)
 		for range 2 {
-			listing, err := b.List(b.t.Context(), s, "p")
+			listing, err := b.join("p", "").List(b.t.Context(), s)
 			b.equal([]any{listing.Instructions, err, b.once("a", s)}, "[1 <nil> 1]")
 		}
 	})
@@ -166,7 +165,7 @@ func TestAStartOutlivesItsCaller(t *testing.T) {
 		s, run := server("s", "call", 4), b.join("p", "")
 		ctx, cancel := context.WithTimeout(b.t.Context(), startTime/2)
 		defer cancel()
-		_, err := run.Call(ctx, s, upstream.Request{})
+		_, err := run.Lease(ctx, s, nil)
 		b.contains(err, "it goes on starting")
 		run.Leave()
 		b.equal(b.once("", s), "1")
@@ -195,7 +194,7 @@ func TestAServerThatKeepsFailingIsTriedLessOften(t *testing.T) {
 			t.Errorf("%d starts", len(b.conns))
 		}
 		b.locked(func() { b.broken = false })
-		b.Restart("p", "s")
+		b.Restart(nil)
 		run := b.join("p", "")
 		for range 20 { // one that works between its crashes is not held back
 			b.contains(b.try(run, s, "crash"), "crashed")

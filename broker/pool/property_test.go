@@ -68,7 +68,7 @@ func (b *bed) play(s step, id string, servers []*config.Server) {
 		b.Release(s.Principal, s.Session)
 		return
 	case "restart":
-		b.Restart(s.Principal, servers[s.Servers[0]].Key)
+		b.Restart(servers[s.Servers[0]])
 		return
 	case "hold":
 		defer b.Hold(s.Principal, s.Session)()
@@ -90,7 +90,7 @@ func (b *bed) play(s step, id string, servers []*config.Server) {
 			if s.Action == "list" {
 				_, _ = run.List(ctx, server)
 			}
-			_, _ = run.Call(ctx, server, upstream.Request{Name: s.Tool, Caller: upstream.Listener{ID: owner}})
+			_, _ = call(ctx, run, server, upstream.Request{Name: s.Tool, Caller: upstream.Listener{ID: owner}}, func(string) {})
 		})
 	}
 	// A run may end with calls still in flight.

@@ -20,7 +20,6 @@ type waiter struct {
 	served   chan struct{}
 	bound    *bound // what it waits for
 	instance *instance
-	lost     string // what became of the holder's last instance
 	err      error
 }
 
@@ -52,6 +51,7 @@ func (p *Pool) dequeue(w *waiter) {
 	p.waiters = slices.DeleteFunc(p.waiters, func(other *waiter) bool { return other == w })
 }
 
+// find gives the oldest instance that fits and is still of use.
 func (p *Pool) find(fits func(*instance) bool) *instance {
 	for _, in := range p.instances {
 		if !in.stopping && !in.released && fits(in) {
@@ -74,8 +74,13 @@ func (p *Pool) serve(w *waiter) bool {
 	if in == nil {
 		in = p.find(func(in *instance) bool { return in.definition == w.definition && in.isSpare() })
 	}
-	if in == nil && w.listing {
-		in = p.find(func(in *instance) bool { return in.definition == w.definition })
+	if w.listing {
+		// The newest, since the program may have been upgraded since the others started.
+		for _, other := range p.instances {
+			if other.definition == w.definition && !other.hasEnded() && (in == nil || other.conn != nil) {
+				in = other
+			}
+		}
 	}
 	if in == nil {
 		if w.err = p.troubles[w.definition].refusal(); w.err != nil {
@@ -92,10 +97,7 @@ func (p *Pool) serve(w *waiter) bool {
 		in.listers++
 		return true
 	}
-	if in.isSpare() {
-		w.lost = p.news(w.definition, w.holder)
-		in.holder = w.holder
-	}
+	in.holder = w.holder
 	in.runs[w.run] = struct{}{}
 	w.run.instances[w.server] = in
 	return true

@@ -55,13 +55,15 @@ func (r *Run) Leave() {
 	p.settle()
 }
 
-// Call sends a request to the run's instance of a server, within the server's callTimeout.
-// Every error is an *upstream.Error.
-func (r *Run) Call(ctx context.Context, server *config.Server, req upstream.Request) (json.RawMessage, error) {
-	in, err := r.lease(ctx, server, req.Caller.Notice)
-	if err != nil {
-		return nil, &upstream.Error{Outcome: upstream.NotSent, Err: err}
-	}
+// Lease is a run's instance of a server, ready for one call.
+type Lease struct {
+	instance *instance
+	server   *config.Server
+}
+
+// Call sends a request, within the server's callTimeout. Every error is an *upstream.Error.
+func (l Lease) Call(ctx context.Context, req upstream.Request) (json.RawMessage, error) {
+	in, server := l.instance, l.server
 	if server.Pool.Exclusive {
 		select {
 		case in.turn <- struct{}{}:
@@ -90,39 +92,49 @@ func (overdue) Hint() string {
 	return `if it is only slow, raise "callTimeout" in the server's "mcpx" settings; if it hangs, run ` + "`mcpx restart`"
 }
 
-// lease gives the run's instance, ready for a call.
-func (r *Run) lease(ctx context.Context, server *config.Server, notice func(string)) (*instance, error) {
+// Lease gives the run's instance of a server. notice is told if it stands in for one that was lost.
+// The same *config.Server must be passed all run long.
+func (r *Run) Lease(ctx context.Context, server *config.Server, notice func(string)) (Lease, error) {
 	p := r.pool
 	p.mu.Lock()
 	in := r.instances[server]
-	if in != nil && in.conn != nil && !in.hasEnded() {
+	used := in != nil && in.calls.Load() > 0
+	if used && !in.hasEnded() {
 		in.calls.Add(1)
 		p.mu.Unlock()
-		return in, nil
+		return Lease{in, server}, nil
 	}
-	hadState := in != nil && in.conn != nil && in.calls.Load() > 0
 	p.mu.Unlock()
 
 	w, err := r.await(ctx, server, false)
+	if err == nil {
+		err = w.instance.await(ctx)
+	}
 	if err != nil {
-		return nil, err
+		return Lease{}, err
 	}
-	if w.lost == "" && hadState {
-		w.lost = "was replaced" // another run of the same holder has had the reason
-	}
-	if w.lost != "" && notice != nil {
-		notice(fmt.Sprintf("server %s %s, so this is a new instance: whatever the last one held in memory is gone", server.Key, w.lost))
-	}
-	if err := w.instance.await(ctx); err != nil {
-		return nil, err
-	}
+	in = w.instance
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	if r.left {
-		return nil, context.Canceled // the instance may be a spare again, and must stay unused
+		p.mu.Unlock()
+		return Lease{}, context.Canceled // the instance may be a spare again, and must stay unused
 	}
-	w.instance.calls.Add(1)
-	return w.instance, nil
+	var lost string
+	first := in.calls.Load() == 0
+	if first {
+		lost = p.news(w.definition, w.holder)
+	}
+	in.calls.Add(1)
+	p.mu.Unlock()
+	if first && p.ledger.note(w.family, w.holder) && lost == "" {
+		lost = "was stopped with an earlier broker"
+	} else if used && !first {
+		lost = "was replaced" // another run of the same holder has had the reason
+	}
+	if lost != "" {
+		notice(fmt.Sprintf("server %s %s, so this is a new instance: whatever the last one held in memory is gone", server.Key, lost))
+	}
+	return Lease{in, server}, nil
 }
 
 // List reads what a server offers from any of the principal's instances. If there is none it

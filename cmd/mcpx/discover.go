@@ -88,7 +88,10 @@ func listServers(cmd *cobra.Command, narrowed api.Narrowed, args []string) error
 	if len(args) > 0 {
 		return showFound(cmd, api.ListTools, listQuery(narrowed, args), "no tools", printMatches)
 	}
-	namespaces, err := discover(cmd, api.ListNamespaces, narrowed)
+	return showNamespaces(discover(cmd, api.ListNamespaces, narrowed))
+}
+
+func showNamespaces(namespaces []api.Namespace, err error) error {
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -90,7 +91,7 @@ func (v *view) protect(more Paths) error {
 	defer v.mu.Unlock()
 	v.paths.Hidden = append(v.paths.Hidden, more.Hidden...)
 	v.paths.ReadOnly = append(v.paths.ReadOnly, more.ReadOnly...)
-	for _, path := range append(more.Hidden, more.ReadOnly...) {
+	for _, path := range slices.Concat(more.Hidden, more.ReadOnly) {
 		if strings.HasSuffix(path, "/") {
 			_ = os.MkdirAll(path, 0o700) // what the warden cannot make, the program cannot either
 		}
@@ -165,7 +166,7 @@ func bindReadOnly(sourceDir int, source, target string) error {
 // pinRoute pins each directory and symlink on the way to an existing path.
 // Otherwise the program could move one aside and put its own in that place.
 func (v *view) pinRoute(path string, symlinks int) error {
-	if _, err := os.Stat(path); err != nil {
+	if _, err := os.Lstat(path); err != nil {
 		return err
 	}
 	dir := "/"

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -57,11 +58,16 @@ func (s *Supervisor) Protect(paths confine.Paths) {
 
 func addNew(known *[]string, paths []string) (added []string) {
 	for _, path := range paths {
-		if filepath.IsAbs(path) && !slices.Contains(*known, path) {
+		if !slices.Contains(*known, path) && isShared(path) {
 			*known, added = append(*known, path), append(added, path)
 		}
 	}
 	return added
+}
+
+// isShared is false for names such as /dev/stdin, which mean something else to each process.
+func isShared(path string) bool {
+	return filepath.IsAbs(path) && !strings.HasPrefix(path, "/proc/") && (!strings.HasPrefix(path, "/dev/") || strings.HasPrefix(path, "/dev/shm/"))
 }
 
 // makeTemp makes a directory, and locks it so that no other broker sweeps it.
