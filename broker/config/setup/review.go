@@ -12,6 +12,7 @@ import (
 	"mcpx.dev/mcpx/broker/config"
 	"mcpx.dev/mcpx/broker/config/jsonc"
 	"mcpx.dev/mcpx/broker/config/locate"
+	"mcpx.dev/mcpx/credentials"
 )
 
 // reviews describes configs, nearest first.
@@ -122,8 +123,9 @@ func masked(doc *jsonc.Document) (*jsonc.Document, error) {
 	for _, literal := range config.Literals(doc.Root()) {
 		text := literal.Scalar()
 		for _, secret := range literal.Secrets {
-			// A command must not be able to hide from review by posing as a secret.
-			if !strings.ContainsAny(secret, " \t\n`(|<>;&$") {
+			// Part of a command must not be able to hide from review by posing as a secret.
+			couldRun := strings.ContainsAny(secret, " \t\n`(|;") || strings.Contains(secret, "$IFS")
+			if !couldRun || credentials.IsSecretName(literal.Name) || literal.Name == "value" {
 				text = strings.ReplaceAll(text, secret, "[hidden]")
 			}
 		}

@@ -203,7 +203,7 @@ func TestAnImportFromTheProjectEndsTrust(t *testing.T) {
 
 func TestTrustIsForWhatWasShown(t *testing.T) {
 	b := newBed(t)
-	path := b.write(projectConfig, `{"mcpServers": {"a": {"command": "sh", "args": ["--key", "the-secret", "-c", "token: x; run-me"]}}}`)
+	path := b.write(projectConfig, `{"mcpServers": {"a": {"command": "sh", "args": ["--key", "the $ecret", "-c", "token: x; run-me"]}}}`)
 	shown := b.must(api.SetupRequest{Action: api.SetupReview}).Reviews
 	if got := shown[0].Servers[0].Runs; got != `sh --key [hidden] -c "token: x; run-me"` {
 		t.Errorf("shown as %s", got)
