@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -104,6 +106,10 @@ func (rn *Runner) compile(ctx context.Context, p *plan, request api.ExecRequest)
 	size := len(request.Source)
 	for name, text := range request.Files {
 		size += len(name) + len(text)
+		// A script chooses its imports, and ${file:…} may name a file beside it.
+		if !isCode(name) && p.snapshot.Config.Redactor.String(text) != text {
+			return nil, api.Failf(api.KindDenied, "the script imports %s, which holds a secret", name).WithHint("if it should have that file, give it with --input")
+		}
 	}
 	for _, name := range request.Absent {
 		size += len(name)
@@ -121,6 +127,10 @@ func (rn *Runner) compile(ctx context.Context, p *plan, request api.ExecRequest)
 		Name: request.Name, Source: request.Source, Files: request.Files, Absent: request.Absent,
 		Export: p.options.Export, Modules: p.start.Runtime != images.Embedded,
 	})
+}
+
+func isCode(name string) bool {
+	return slices.Contains([]string{".ts", ".mts", ".cts", ".js", ".mjs", ".cjs"}, path.Ext(name))
 }
 
 // occupy takes a container, holds it to the run's limits, and starts the clock. It is destroyed on release, or when the run ends.

@@ -110,6 +110,21 @@ func TestPromiseCredentialsStayWithTheBroker(t *testing.T) {
 	}
 }
 
+func TestAScriptCannotImportASecretFile(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	key := b.Write("key.json", `{"private_key": "of-the-service-account"}`)
+	b.Write("data.json", `{"rows": 2}`)
+	b.Servers(testbed.Object{"t": credentialsServer(t, testbed.Object{"ACCOUNT": "${file:" + key + "}"})})
+	if got := b.Must("run", b.Write("a.ts", `import data from "./data.json"; data.rows`)); got != "2\n" {
+		t.Errorf("an ordinary import gave %q", got)
+	}
+	out := b.Run("run", b.Write("b.ts", `import key from "./key.json"; key`))
+	if out.Code != api.ExitDenied || !strings.Contains(out.Stderr, "key.json, which holds a secret") {
+		t.Errorf("%+v", out)
+	}
+}
+
 func TestAChangeRestartsOnlyItsServer(t *testing.T) {
 	t.Parallel()
 	servers := testbed.Object{
