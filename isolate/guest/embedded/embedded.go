@@ -15,13 +15,16 @@ import (
 	"modernc.org/quickjs"
 
 	"mcpx.dev/mcpx/images/script"
+	"mcpx.dev/mcpx/isolate/guest/engine"
 	"mcpx.dev/mcpx/isolate/guest/web"
 	"mcpx.dev/mcpx/isolate/wire"
 )
 
+type value = engine.Value
+
 // host is the one runtime of this process. C calls back through plain functions, which find it here.
 var host struct {
-	*engine
+	*engine.Engine
 	native  value
 	in      int32
 	reader  *wire.Reader
@@ -53,16 +56,16 @@ func Serve(in, out *os.File) error {
 	if err := web.Install(vm); err != nil {
 		return err
 	}
-	host.engine, host.started = engineOf(vm), time.Now()
+	host.Engine, host.started = engine.Of(vm), time.Now()
 	host.in, host.reader, host.writer = int32(in.Fd()), wire.NewReader(in), wire.NewWriter(out)
 
-	host.native = c.XJS_NewObject(host.tls, host.context)
+	host.native = c.XJS_NewObject(host.TLS, host.Context)
 	for i, native := range natives {
-		host.set(host.native, native.name, c.XJS_NewCFunction2(host.tls, host.context,
-			function(callNative), constant(native.name), native.arity, c.EJS_CFUNC_generic_magic, int32(i)))
+		host.Set(host.native, native.name, c.XJS_NewCFunction2(host.TLS, host.Context,
+			engine.Function(callNative), engine.Constant(native.name), native.arity, c.EJS_CFUNC_generic_magic, int32(i)))
 	}
-	host.set(c.XJS_GetGlobalObject(host.tls, host.context), "native\x00", c.XDupValue(host.tls, host.context, host.native))
-	c.XJS_SetHostPromiseRejectionTracker(host.tls, host.runtime, function(trackRejection), 0)
+	host.Set(c.XJS_GetGlobalObject(host.TLS, host.Context), "native\x00", c.XDupValue(host.TLS, host.Context, host.native))
+	c.XJS_SetHostPromiseRejectionTracker(host.TLS, host.Runtime, engine.Function(trackRejection), 0)
 
 	loop, err := script.Bundle("embedded")
 	if err != nil {
@@ -74,11 +77,11 @@ func Serve(in, out *os.File) error {
 
 // QuickJS pads the arguments to the function's arity.
 func callNative(_ *libc.TLS, _ uintptr, _ value, _ int32, argv uintptr, index int32) value {
-	return natives[index].run(values(argv, int(natives[index].arity)))
+	return natives[index].run(engine.Values(argv, int(natives[index].arity)))
 }
 
 func trackRejection(_ *libc.TLS, _ uintptr, promise, reason value, handled int32, _ uintptr) {
-	host.call(host.native, "onRejection\x00", promise, reason, c.XNewInt32(host.tls, host.context, handled))
+	host.Call(host.native, "onRejection\x00", promise, reason, c.XNewInt32(host.TLS, host.Context, handled))
 }
 
 // leaveOn ends the process when the channel fails: the broker has ended the run, or is gone.
@@ -89,31 +92,31 @@ func leaveOn(err error) {
 }
 
 func write(args []value) value {
-	frame := wire.Frame{Type: wire.Type(host.number(args[0])), ID: uint32(host.number(args[1]))}
-	return host.withBytes(args[2], func(head []byte, _ uintptr) value {
-		return host.withBytes(args[3], func(body []byte, _ uintptr) value {
+	frame := wire.Frame{Type: wire.Type(host.Number(args[0])), ID: uint32(host.Number(args[1]))}
+	return host.WithBytes(args[2], func(head []byte, _ uintptr) value {
+		return host.WithBytes(args[3], func(body []byte, _ uintptr) value {
 			frame.Head, frame.Body = head, body
 			leaveOn(host.writer.Write(frame))
-			return undefined
+			return engine.Undefined
 		})
 	})
 }
 
 func read(args []value) value {
-	if wait := host.number(args[0]); wait >= 0 && !host.reader.Buffered() {
+	if wait := host.Number(args[0]); wait >= 0 && !host.reader.Buffered() {
 		// An interrupted poll reads as a short wait, and the loop asks again.
 		if ready, _ := unix.Poll([]unix.PollFd{{Fd: host.in, Events: unix.POLLIN}}, int(math.Ceil(wait))); ready <= 0 {
-			return undefined
+			return engine.Undefined
 		}
 	}
 	header, err := host.reader.Next()
 	leaveOn(err)
 	// Straight into C memory, which is freed at once rather than at Go's next collection.
-	head := libc.Xmalloc(host.tls, libc.Tsize_t(header.Head+header.Body+1))
+	head := libc.Xmalloc(host.TLS, libc.Tsize_t(header.Head+header.Body+1))
 	if head == 0 {
-		return c.XJS_ThrowOutOfMemory(host.tls, host.context)
+		return c.XJS_ThrowOutOfMemory(host.TLS, host.Context)
 	}
-	defer libc.Xfree(host.tls, head)
+	defer libc.Xfree(host.TLS, head)
 	_, err = io.ReadFull(host.reader, libc.GoBytes(head, int(header.Head+header.Body)))
 	leaveOn(err)
 
@@ -121,42 +124,42 @@ func read(args []value) value {
 	if header.Type == wire.ReplyBytes {
 		newBody = c.XJS_NewArrayBufferCopy
 	}
-	body := newBody(host.tls, host.context, head+uintptr(header.Head), c.Tsize_t(header.Body))
-	if body == exception {
+	body := newBody(host.TLS, host.Context, head+uintptr(header.Head), c.Tsize_t(header.Body))
+	if body == engine.Exception {
 		return body
 	}
-	frame := c.XJS_NewObject(host.tls, host.context)
-	host.set(frame, "type\x00", c.XNewInt32(host.tls, host.context, int32(header.Type)))
-	host.set(frame, "id\x00", c.XNewInt32(host.tls, host.context, int32(header.ID)))
-	host.set(frame, "head\x00", c.XJS_NewStringLen(host.tls, host.context, head, c.Tsize_t(header.Head)))
-	host.set(frame, "body\x00", body)
+	frame := c.XJS_NewObject(host.TLS, host.Context)
+	host.Set(frame, "type\x00", c.XNewInt32(host.TLS, host.Context, int32(header.Type)))
+	host.Set(frame, "id\x00", c.XNewInt32(host.TLS, host.Context, int32(header.ID)))
+	host.Set(frame, "head\x00", c.XJS_NewStringLen(host.TLS, host.Context, head, c.Tsize_t(header.Head)))
+	host.Set(frame, "body\x00", body)
 	return frame
 }
 
 func evaluate(args []value) value {
-	return host.withBytes(args[0], func(code []byte, at uintptr) value {
-		return c.XJS_Eval(host.tls, host.context, at, c.Tsize_t(len(code)), constant("script.js\x00"), c.MJS_EVAL_TYPE_GLOBAL)
+	return host.WithBytes(args[0], func(code []byte, at uintptr) value {
+		return c.XJS_Eval(host.TLS, host.Context, at, c.Tsize_t(len(code)), engine.Constant("script.js\x00"), c.MJS_EVAL_TYPE_GLOBAL)
 	})
 }
 
 func runMicrotasks([]value) value {
 	for {
-		switch outcome := c.XJS_ExecutePendingJob(host.tls, host.runtime, host.scratch); {
+		switch outcome := c.XJS_ExecutePendingJob(host.TLS, host.Runtime, host.Scratch); {
 		case outcome < 0:
-			return exception
+			return engine.Exception
 		case outcome == 0:
-			return undefined
+			return engine.Undefined
 		}
 	}
 }
 
 func now([]value) value {
-	return float(time.Since(host.started).Seconds() * 1000)
+	return engine.Float(time.Since(host.started).Seconds() * 1000)
 }
 
 // halt waits to be destroyed, so that the broker can still read what the process used.
 func halt([]value) value {
 	_, _ = io.Copy(io.Discard, host.reader)
 	os.Exit(0)
-	return undefined
+	return engine.Undefined
 }

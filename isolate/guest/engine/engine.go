@@ -1,0 +1,108 @@
+// Package engine reaches the C interface under a quickjs.VM. The VM's own has no rejection tracker,
+// script names or byte arrays, and converts every argument by reflection.
+package engine
+
+import (
+	"encoding/binary"
+	"reflect"
+	"unsafe"
+
+	"modernc.org/libc"
+	c "modernc.org/libquickjs"
+	"modernc.org/quickjs"
+)
+
+// Engine is one context of QuickJS.
+type Engine struct {
+	TLS     *libc.TLS
+	Runtime uintptr
+	Context uintptr
+	Scratch uintptr // C memory for out-parameters
+}
+
+// Value is a JavaScript value.
+type Value = c.TJSValue
+
+const valueSize = int(unsafe.Sizeof(Value{}))
+
+// Values that belong to no engine.
+var (
+	Undefined = Value{Ftag: c.EJS_TAG_UNDEFINED}
+	Exception = Value{Ftag: c.EJS_TAG_EXCEPTION}
+)
+
+// Of gives the engine of vm.
+func Of(vm *quickjs.VM) *Engine {
+	fields := reflect.ValueOf(vm).Elem()
+	runtime := fields.FieldByName("runtime").Elem()
+	tls := (*libc.TLS)(runtime.FieldByName("tls").UnsafePointer())
+	return &Engine{
+		TLS:     tls,
+		Runtime: uintptr(runtime.FieldByName("cRuntime").Uint()),
+		Context: uintptr(fields.FieldByName("cContext").Uint()),
+		Scratch: libc.Xcalloc(tls, 1, 8),
+	}
+}
+
+// Function gives a top-level Go function in the form that translated C calls.
+func Function(f any) uintptr { return (*[2]uintptr)(unsafe.Pointer(&f))[1] }
+
+// Values views an array of values in C memory.
+func Values(at uintptr, n int) []Value {
+	return unsafe.Slice((*Value)(unsafe.Pointer(unsafe.SliceData(libc.GoBytes(at, n*valueSize)))), n)
+}
+
+// Constant gives a string literal, which ends in NUL and never moves, as a C string.
+func Constant(literal string) uintptr { return uintptr(unsafe.Pointer(unsafe.StringData(literal))) }
+
+// Float gives a number as a Value.
+func Float(n float64) Value {
+	v := Value{Ftag: c.EJS_TAG_FLOAT64}
+	*(*float64)(unsafe.Pointer(&v)) = n
+	return v
+}
+
+// Free drops a reference.
+func (e *Engine) Free(v Value) { c.XFreeValue(e.TLS, e.Context, v) }
+
+// Number converts v.
+func (e *Engine) Number(v Value) float64 {
+	c.XJS_ToFloat64(e.TLS, e.Context, e.Scratch, v)
+	return *(*float64)(unsafe.Pointer(unsafe.SliceData(libc.GoBytes(e.Scratch, 8))))
+}
+
+func (e *Engine) scratchLength() int {
+	return int(binary.NativeEndian.Uint64(libc.GoBytes(e.Scratch, 8)))
+}
+
+// WithBytes lends use the bytes of an ArrayBuffer, or a string as UTF-8 with a NUL beyond its end.
+func (e *Engine) WithBytes(v Value, use func(data []byte, at uintptr) Value) Value {
+	if v.Ftag == c.EJS_TAG_OBJECT {
+		at := c.XJS_GetArrayBuffer(e.TLS, e.Context, e.Scratch, v)
+		if at == 0 {
+			return Exception
+		}
+		return use(libc.GoBytes(at, e.scratchLength()), at)
+	}
+	at := c.XJS_ToCStringLen2(e.TLS, e.Context, e.Scratch, v, 0)
+	if at == 0 {
+		return Exception
+	}
+	defer c.XJS_FreeCString(e.TLS, e.Context, at)
+	return use(libc.GoBytes(at, e.scratchLength()), at)
+}
+
+// Set sets a property, whose name is a Constant, and takes over v.
+func (e *Engine) Set(object Value, name string, v Value) {
+	c.XJS_SetPropertyStr(e.TLS, e.Context, object, Constant(name), v)
+}
+
+// Call calls a method of object, and drops what it gives.
+func (e *Engine) Call(object Value, name string, args ...Value) {
+	argv := e.TLS.Alloc(len(args) * valueSize)
+	defer e.TLS.Free(len(args) * valueSize)
+	copy(Values(argv, len(args)), args)
+	method := c.XJS_GetPropertyStr(e.TLS, e.Context, object, Constant(name))
+	e.Free(c.XJS_Call(e.TLS, e.Context, method, object, int32(len(args)), argv))
+	e.Free(method)
+}
