@@ -17,7 +17,7 @@ import (
 
 func publishedSchema(t *testing.T) *jsonschema.Schema {
 	var schema jsonschema.Schema
-	if err := json.Unmarshal(must(os.ReadFile("../docs/schemas/policy.json")), &schema); err != nil {
+	if err := json.Unmarshal(must(os.ReadFile("../docs/policy.schema.json")), &schema); err != nil {
 		t.Fatal(err)
 	}
 	return &schema
