@@ -9,7 +9,7 @@ import (
 	"mcpx.dev/mcpx/isolate/enginetest"
 )
 
-func TestPeerContainerd(t *testing.T) {
+func TestPeerRootlessContainerd(t *testing.T) {
 	enginetest.Run(t, enginetest.Subject{
 		Open:  Open,
 		Start: func(t *testing.T) { t.Setenv("CONTAINERD_ADDRESS", enginetest.Containerd(t)) },

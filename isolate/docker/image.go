@@ -123,43 +123,55 @@ func (d *driver) writeRoot(out io.Writer, root *isolate.Root) error {
 		return err
 	}
 	buffered := bufio.NewWriterSize(out, 256<<10)
-	archive := tar.NewWriter(buffered)
+	archive := &archive{Writer: tar.NewWriter(buffered), has: map[string]bool{".": true}}
 	// Docker gives a tmpfs the mode of the directory that it covers.
-	err = archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "tmp", Mode: 0o1777})
+	err = archive.add(&tar.Header{Typeflag: tar.TypeDir, Name: "tmp", Mode: 0o1777}, nil)
 	for _, link := range links {
-		err = errors.Join(err, archive.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: link.Target[1:], Linkname: link.Source}))
-	}
-	// Docker would close the directories that an archive only implies.
-	for _, mount := range d.ownFiles(root) {
-		for dir := path.Dir(mount.Target); dir != "/"; dir = path.Dir(dir) {
-			err = errors.Join(err, archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: dir[1:], Mode: 0o755}))
-		}
+		err = errors.Join(err, archive.add(&tar.Header{Typeflag: tar.TypeSymlink, Name: link.Target[1:], Linkname: link.Source}, nil))
 	}
 	if err != nil {
 		return err
 	}
-	err = walk(slices.Concat(shown, d.ownFiles(root)), func(source, target string, info fs.FileInfo) error {
-		return writeEntry(archive, source, target, info)
-	})
-	if err != nil {
+	if err := walk(slices.Concat(shown, d.ownFiles(root)), archive.addFile); err != nil {
 		return err
 	}
 	return errors.Join(archive.Close(), buffered.Flush())
 }
 
-func writeEntry(archive *tar.Writer, source, target string, info fs.FileInfo) (err error) {
+// archive is a tar as Docker needs it: no name twice, and no directory left implied, which Docker would close to others.
+type archive struct {
+	*tar.Writer
+	has map[string]bool
+}
+
+func (a *archive) add(header *tar.Header, content io.Reader) error {
+	if a.has[header.Name] {
+		return nil
+	}
+	a.has[header.Name] = true
+	if err := a.add(&tar.Header{Typeflag: tar.TypeDir, Name: path.Dir(header.Name), Mode: 0o755}, nil); err != nil {
+		return err
+	}
+	if err := a.WriteHeader(header); err != nil || content == nil {
+		return err
+	}
+	_, err := io.Copy(a, content)
+	return err
+}
+
+func (a *archive) addFile(source, target string, info fs.FileInfo) (err error) {
 	// Python trusts its compiled files only while their sources keep their times.
 	header := &tar.Header{Name: target[1:], Mode: 0o755, ModTime: info.ModTime(), Format: tar.FormatGNU}
 	switch info.Mode().Type() {
 	case fs.ModeDir:
 		header.Typeflag = tar.TypeDir
-		return archive.WriteHeader(header)
+		return a.add(header, nil)
 	case fs.ModeSymlink:
 		header.Typeflag = tar.TypeSymlink
 		if header.Linkname, err = os.Readlink(source); err != nil {
 			return err
 		}
-		return archive.WriteHeader(header)
+		return a.add(header, nil)
 	case 0:
 		file, err := os.Open(source)
 		if err != nil {
@@ -167,11 +179,7 @@ func writeEntry(archive *tar.Writer, source, target string, info fs.FileInfo) (e
 		}
 		defer file.Close()
 		header.Typeflag, header.Size = tar.TypeReg, info.Size()
-		if err := archive.WriteHeader(header); err != nil {
-			return err
-		}
-		_, err = io.Copy(archive, file)
-		return err
+		return a.add(header, file)
 	}
 	return nil // sockets and devices are no part of a runtime
 }

@@ -113,3 +113,28 @@ func Words(t testing.TB, program string, args ...string) []string {
 	}
 	return strings.Fields(string(out))
 }
+
+// Backends are the engines that this host can run.
+func Backends() []string {
+	if CrunRefuses() {
+		return []string{"runc", "runsc", "containerd", "docker"}
+	}
+	return []string{"runc", "crun", "runsc", "containerd", "docker"}
+}
+
+// CrunRefuses reports whether this host mounts cgroups v1 and v2 together, which crun will not work with.
+func CrunRefuses() bool {
+	controllers, _ := os.ReadFile("/sys/fs/cgroup/unified/cgroup.controllers")
+	return strings.TrimSpace(string(controllers)) != ""
+}
+
+// Env starts a backend's daemon, if it has one, and gives the settings that point a broker at it.
+func Env(t testing.TB, backend string) []string {
+	switch backend {
+	case "docker":
+		return []string{"DOCKER_HOST=" + Docker(t)}
+	case "containerd":
+		return []string{"CONTAINERD_ADDRESS=" + Containerd(t)}
+	}
+	return nil
+}
