@@ -7,8 +7,9 @@ export CGO_ENABLED = 0
 
 .PHONY: build install uninstall example test test-peers lint bench clean
 
+# gRPC's debug pages use templates, which would keep the linker from dropping a fifth of mcpxd.
 build:
-	go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS:%=./cmd/%)
+	go build -tags grpcnotrace -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS:%=./cmd/%)
 
 install: build
 	install -d $(DESTDIR)$(PREFIX)/bin
@@ -24,9 +25,10 @@ example: build
 test:
 	go test ./...
 
-# These three need the programs that .ci/install installs.
+# These three need the programs that .ci/install installs. Engines are run rootless, as another user.
 test-peers:
-	. .ci/env && go test -tags peers -run '^TestPeer' ./...
+	. .ci/env && go test -tags peers -run '^TestPeer' -skip Rootless ./...
+	. .ci/env && .ci/as-user -tags peers -p 1 -run '^TestPeerRootless' ./isolate/... ./cmd/e2e
 
 lint:
 	. .ci/env && go vet -tags peers ./... && golangci-lint run && tsc -p images/script && mypy --strict --cache-dir=/dev/null images/script/python
@@ -34,7 +36,8 @@ lint:
 # make bench BENCH=S4 runs one.
 BENCH ?= .
 bench:
-	. .ci/env && go test -tags peers -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m ./cmd/e2e/bench
+	. .ci/env && go test -tags peers -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m -skip Rootless ./cmd/e2e/bench
+	. .ci/env && .ci/as-user -tags peers -run '^$$' -bench 'Rootless.*$(BENCH)|$(BENCH).*Rootless' -benchtime 1x -timeout 30m ./cmd/e2e/bench
 
 clean:
 	rm -rf bin dist

@@ -53,7 +53,7 @@ func build(pkg, program string) error {
 		return err
 	}
 	before, _ := os.Stat(program)
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, "./"+pkg)
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", program, "./"+pkg)
 	cmd.Dir, cmd.Env = Checkout(), append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building %s: %w\n%s", pkg, err, out)
