@@ -16,6 +16,9 @@ import (
 // A host's runtime is laid out afresh under this prefix, so no script learns where the host keeps it.
 const prefix = "/runtime"
 
+// LibraryPath is the setting with which a program finds its Libraries.
+const LibraryPath = "LD_LIBRARY_PATH=" + prefix + "/lib"
+
 // examined holds a root for each version of each program that has been used.
 var examined sync.Map
 
@@ -67,7 +70,7 @@ func examine(runtime string, l launch, program string) (*isolate.Root, error) {
 	}
 
 	target := prefix + "/bin/" + l.programs[0]
-	root := &isolate.Root{Runtime: runtime, Env: []string{"LD_LIBRARY_PATH=" + prefix + "/lib", "LD_ORIGIN_PATH=" + prefix + "/bin"}}
+	root := &isolate.Root{Runtime: runtime, Env: []string{LibraryPath, "LD_ORIGIN_PATH=" + prefix + "/bin"}}
 	libraries, err := link(program)
 	if err != nil {
 		return nil, err

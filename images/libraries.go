@@ -31,6 +31,15 @@ type object struct {
 
 var errNotELF = errors.New("it is a script or a wrapper, or not a Linux program")
 
+// Libraries gives what a host program needs beside itself: nothing, if it is static.
+func Libraries(program string) ([]isolate.Mount, error) {
+	l, err := link(program)
+	if err != nil {
+		return nil, err
+	}
+	return l.mounts, nil
+}
+
 func link(program string) (*libraries, error) {
 	main, err := readObject(program)
 	if err != nil {

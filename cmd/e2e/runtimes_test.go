@@ -162,8 +162,8 @@ func TestPeerTypecheck(t *testing.T) {
 	testkit.Peer(t, "tsc")
 	b := testbed.WithFixture(t)
 	for script, want := range map[string]string{
-		`const r = await t.echo({rows: [1]}); const out = []; r.rows.map(x => out.push(x)); console.error(new URL("http://a/"), process.argv); return out`: `[1]`,
-		"```ts\nimport tools, {text} from './mcpx-client.ts'\nconst said = text(await tools.t.say({text: 'a'}));\n{said, n: 1}\n```":                       `{"said":"a","n":1}`,
+		`const r = await t.echo({rows: [1]}); const out = []; r.rows.map(x => out.push(x)); console.error(setTimeout.name, process.argv); return out`: `[1]`,
+		"```ts\nimport tools, {text} from './mcpx-client.ts'\nconst said = text(await tools.t.say({text: 'a'}));\n{said, n: 1}\n```":                  `{"said":"a","n":1}`,
 	} {
 		if got := b.Value(script, "--typecheck"); got != want {
 			t.Errorf("%s\ngot %s, want %s", script, got, want)

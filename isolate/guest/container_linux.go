@@ -13,39 +13,39 @@ import (
 	"mcpx.dev/mcpx/isolate/wire"
 )
 
-// buildContainer turns fresh namespaces into the container that the broker plans, and gives the program to run in it.
-func buildContainer(channel io.Reader) (program string, err error) {
-	var plan Plan // which the broker sends once it has mapped our ids
+// buildContainer turns fresh namespaces into the container that the broker plans, and gives that plan.
+func buildContainer(channel io.Reader) (plan Plan, err error) {
+	// The broker sends it once it has mapped our ids.
 	if err := readHead(channel, &plan); err != nil {
-		return "", child.Step("reading the plan", err)
+		return plan, child.Step("reading the plan", err)
 	}
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return "", child.Step("making mounts private", err)
+		return plan, child.Step("making mounts private", err)
 	}
 	// Sources are opened as the broker's user: root's runtimes may lie where nobody else can look.
 	entries, err := openEntries(plan)
 	if err != nil {
-		return "", child.Step("opening the runtime's files", err)
+		return plan, child.Step("opening the runtime's files", err)
 	}
 	if plan.Switch {
 		if err := switchUser(plan.UID, plan.GID); err != nil {
-			return "", child.Step("leaving the root user", err)
+			return plan, child.Step("leaving the root user", err)
 		}
 	}
 	// After the switch, which clears it. Had the broker died by now, sending wire.Ready would fail.
 	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0); err != nil {
-		return "", child.Step("tying the guest to the broker", err)
+		return plan, child.Step("tying the guest to the broker", err)
 	}
 	if err := entries.Enter(); err != nil {
-		return "", child.Step("mounting the root", err)
+		return plan, child.Step("mounting the root", err)
 	}
 	if err := os.Chdir(plan.Cwd); err != nil {
-		return "", child.Step("mounting the root", err)
+		return plan, child.Step("mounting the root", err)
 	}
 	if err := unix.Sethostname([]byte(plan.Hostname)); err != nil {
-		return "", child.Step("naming the host", err)
+		return plan, child.Step("naming the host", err)
 	}
-	return plan.Program, child.Step("dropping capabilities", dropCapabilities())
+	return plan, child.Step("dropping capabilities", dropCapabilities(plan.Restart || plan.Replaced))
 }
 
 // readHead decodes the head of a frame after which the broker sends nothing unasked.
@@ -72,7 +72,7 @@ func switchUser(uid, gid int) error {
 	return syscall.Setresuid(uid, uid, uid)
 }
 
-func dropCapabilities() error {
+func dropCapabilities(execFollows bool) error {
 	// The bounding set matters only to execve, which no thread but this one will ever be allowed.
 	for capability := uintptr(0); ; capability++ {
 		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); err == unix.EINVAL {
@@ -83,7 +83,10 @@ func dropCapabilities() error {
 	}
 	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
 	var none [2]unix.CapUserData
-	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0); errno != 0 {
+	_, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+	if errno == unix.ENOTSUP && execFollows {
+		return unix.Capset(&header, &none[0]) // under cgo; the other threads end with the exec
+	} else if errno != 0 {
 		return errno
 	}
 	return nil

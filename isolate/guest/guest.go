@@ -20,7 +20,12 @@ type Plan struct {
 	Image    string // whose top-level entries the root shows
 	Mounts   []Mount
 	Cwd      string
-	Program  string // a spec.Program
+	// Replaced says that the program has a command, which takes the guest's place.
+	Replaced bool
+	// Restart says that the guest was linked with cgo, and so cannot drop the capabilities of its other threads.
+	// It is among the mounts, and runs itself again to be rid of them.
+	Restart bool
+	Program string // a spec.Program
 }
 
 // Mount is a bind mount of Source, else a symbolic link to Link, else a new tmpfs.

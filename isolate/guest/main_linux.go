@@ -26,11 +26,14 @@ func Main(args []string, embedded Embedded) error {
 	switch {
 	case len(args) == 1 && args[0] == "native":
 		channel := os.NewFile(child.Channel, "the broker's socket")
-		program, err := buildContainer(channel)
+		plan, err := buildContainer(channel)
+		if err == nil && plan.Restart {
+			err = restart(plan.Program)
+		}
 		if err != nil {
 			return report(channel, err)
 		}
-		return run(channel, program, limits.Threads, embedded)
+		return run(channel, plan.Program, limits.Threads, embedded)
 	case len(args) == 2 && args[0] == "run":
 		channel := os.NewFile(child.Channel, "the supervisor's socket")
 		if err := checkSupervisorShielded(); err != nil {
@@ -41,6 +44,13 @@ func Main(args []string, embedded Embedded) error {
 		return supervise(args[1])
 	}
 	return errors.New("mcpxd starts this program inside containers; to run a script, use mcpx exec")
+}
+
+func restart(program string) error {
+	if err := restrict.Lower(0, unix.RLIMIT_NPROC, limits.Threads); err != nil {
+		return err
+	}
+	return unix.Exec(spec.GuestPath, []string{spec.GuestPath, "run", program}, os.Environ())
 }
 
 func report(out io.Writer, err error) error { return errors.Join(err, child.Report(out, err)) }

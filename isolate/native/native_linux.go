@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -13,6 +14,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"mcpx.dev/mcpx/images"
 	"mcpx.dev/mcpx/isolate"
 	"mcpx.dev/mcpx/isolate/child"
 	"mcpx.dev/mcpx/isolate/guest"
@@ -29,6 +31,8 @@ type backend struct {
 	guest  string
 	user   spec.User
 	isRoot bool
+	// libraries are what the guest links. It has some only if it was built with cgo, as plain go install does.
+	libraries []isolate.Mount
 }
 
 // Open is an isolate.Open. There is never anything to sweep up: a container is one process, which dies with its broker.
@@ -37,6 +41,11 @@ func Open(_ context.Context, host isolate.Host) (isolate.Backend, error) {
 	// The kernel exempts root from the cap on threads, and root owns too much on the host.
 	if b.isRoot = b.user.UID == 0; b.isRoot {
 		b.user = spec.User{UID: spec.Nobody, GID: spec.Nobody}
+	}
+	// A guest that is missing or unfit is explained when it fails to start.
+	if resolved, err := filepath.EvalSymlinks(b.guest); err == nil {
+		b.guest = resolved
+		b.libraries, _ = images.Libraries(resolved)
 	}
 	// Go's own descriptors close on exec, but not those that the broker was started with.
 	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
@@ -48,8 +57,17 @@ func Open(_ context.Context, host isolate.Host) (isolate.Backend, error) {
 func (b *backend) Close() error { return nil }
 
 func (b *backend) Start(ctx context.Context, root *isolate.Root) (isolate.Container, error) {
-	s := spec.Build(root, spec.Options{Rootfs: root.Image, User: &b.user})
+	options := spec.Options{Rootfs: root.Image, User: &b.user}
+	restart := len(root.Command) == 0 && len(b.libraries) > 0
+	if restart {
+		root, options.Guest = &isolate.Root{Runtime: root.Runtime, Mounts: b.libraries}, b.guest
+	}
+	s := spec.Build(root, options)
+	if restart {
+		s.Process.Env = append(s.Process.Env, images.LibraryPath)
+	}
 	plan := b.plan(s)
+	plan.Replaced, plan.Restart = len(root.Command) > 0, restart
 	if root.Runtime == "deno" || root.Runtime == "tsc" { // which insist on finding themselves
 		plan.Mounts = append(plan.Mounts, guest.Mount{Link: root.Command[0], Target: "/proc/self/exe"})
 	}

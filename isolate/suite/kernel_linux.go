@@ -110,7 +110,7 @@ func (s Subject) readBack(t *testing.T, dir string) {
 		}
 	}
 	for line := range strings.Lines(read("mountinfo")) {
-		if point := strings.Fields(line)[4]; !slices.Contains([]string{"/", "/tmp", probePath}, point) {
+		if point := strings.Fields(line)[4]; !slices.Contains([]string{"/", "/tmp", probePath}, point) && !slices.Contains(s.Mounts, point) {
 			t.Errorf("%s is mounted", point)
 		}
 	}

@@ -12,6 +12,7 @@ import traceback
 from collections.abc import Awaitable
 from types import CodeType, ModuleType
 from typing import Any, NoReturn
+from weakref import WeakSet
 
 import mcpx
 
@@ -70,18 +71,25 @@ class Runner:
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
         self._loop.set_exception_handler(lambda _, context: self._unhandled.append(context.get("exception")))
+        self._loop.set_task_factory(self._new_task)
         self._unhandled: list[BaseException | None] = []
+        self._tasks: WeakSet[asyncio.Task[Any]] = WeakSet()
         asyncio.set_event_loop(self._loop)
+
+    def _new_task(self, loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:
+        self._tasks.add(task := asyncio.Task(work, loop=loop, **options))
+        return task
 
     def run(self, code: CodeType, names: dict[str, Any]) -> bytes:
         self._settle(eval(code, names))
         value = self._settle(names.get(source.VALUE))
         # With no value, the tasks that the script left running are awaited too.
         while value is None and (tasks := asyncio.all_tasks(self._loop)):
-            for task in self._settle(asyncio.wait(tasks))[0]:
-                self._unhandled.append(None if task.cancelled() else task.exception())
+            self._settle(asyncio.wait(tasks))
         encoded = b"" if value is None else encode(value, self._settle)
         channel.drain()
+        # asyncio reports a failure that nobody looked at only when its task is collected, and marks it so until then.
+        self._unhandled += [task.exception() for task in self._tasks if getattr(task, "_log_traceback", False)]
         for error in (*channel.unseen.values(), *self._unhandled):
             if error:
                 raise error
