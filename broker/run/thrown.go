@@ -9,6 +9,7 @@ import (
 	"mcpx.dev/mcpx/broker/call"
 	"mcpx.dev/mcpx/broker/catalog/schema"
 	"mcpx.dev/mcpx/broker/compile"
+	"mcpx.dev/mcpx/images"
 )
 
 // thrown is what a script says that it died of.
@@ -57,12 +58,18 @@ func (c *channel) explain(t *thrown, program *compile.Program) *api.Failure {
 	return failure
 }
 
+const onlyInNode = " Blob BroadcastChannel CompressionStream CustomEvent DecompressionStream File FormData MessageChannel " +
+	"ReadableStream Request TextDecoderStream TextEncoderStream TransformStream WebAssembly WritableStream navigator "
+
 func (c *channel) hintFor(t *thrown) string {
 	switch t.Name {
 	case "ReferenceError", "NameError":
 		name, undefined := strings.CutSuffix(strings.TrimPrefix(t.Message, "name "), " is not defined")
 		if !undefined {
 			return ""
+		}
+		if c.start.Runtime == images.Embedded && strings.Contains(onlyInNode, " "+strings.Trim(name, "'")+" ") {
+			return name + " is not in the embedded runtime; run the script with --runtime node"
 		}
 		if _, err := c.calls.View.Server(strings.Trim(name, "'")); err != nil && len(c.snapshot.Config.Servers) > 0 {
 			return "if that was meant to be a server: " + cmp.Or(api.AsFailure(err, api.KindScript).Hint, err.Error())

@@ -23,7 +23,8 @@ type Engine struct {
 // Value is a JavaScript value.
 type Value = c.TJSValue
 
-const valueSize = int(unsafe.Sizeof(Value{}))
+// ValueSize is the size of a Value in C memory.
+const ValueSize = int(unsafe.Sizeof(Value{}))
 
 // Values that belong to no engine.
 var (
@@ -49,7 +50,7 @@ func Function(f any) uintptr { return (*[2]uintptr)(unsafe.Pointer(&f))[1] }
 
 // Values views an array of values in C memory.
 func Values(at uintptr, n int) []Value {
-	return unsafe.Slice((*Value)(unsafe.Pointer(unsafe.SliceData(libc.GoBytes(at, n*valueSize)))), n)
+	return unsafe.Slice((*Value)(unsafe.Pointer(unsafe.SliceData(libc.GoBytes(at, n*ValueSize)))), n)
 }
 
 // Constant gives a string literal, which ends in NUL and never moves, as a C string.
@@ -99,10 +100,30 @@ func (e *Engine) Set(object Value, name string, v Value) {
 
 // Call calls a method of object, and drops what it gives.
 func (e *Engine) Call(object Value, name string, args ...Value) {
-	argv := e.TLS.Alloc(len(args) * valueSize)
-	defer e.TLS.Free(len(args) * valueSize)
+	argv := e.TLS.Alloc(len(args) * ValueSize)
+	defer e.TLS.Free(len(args) * ValueSize)
 	copy(Values(argv, len(args)), args)
 	method := c.XJS_GetPropertyStr(e.TLS, e.Context, object, Constant(name))
 	e.Free(c.XJS_Call(e.TLS, e.Context, method, object, int32(len(args)), argv))
 	e.Free(method)
+}
+
+// Enter gives the engine that has called a Go function, until leave is called.
+func Enter(tls *libc.TLS, context uintptr) (e *Engine, leave func()) {
+	return &Engine{TLS: tls, Runtime: c.XJS_GetRuntime(tls, context), Context: context, Scratch: tls.Alloc(8)}, func() { tls.Free(8) }
+}
+
+// Atom interns a name. The caller frees it.
+func (e *Engine) Atom(name string) c.TJSAtom {
+	at := e.TLS.Alloc(len(name) + 1)
+	defer e.TLS.Free(len(name) + 1)
+	copy(libc.GoBytes(at, len(name)), name)
+	return c.XJS_NewAtomLen(e.TLS, e.Context, at, c.Tsize_t(len(name)))
+}
+
+// Get reads a property. The caller frees it.
+func (e *Engine) Get(object Value, name string) Value {
+	atom := e.Atom(name)
+	defer c.XJS_FreeAtom(e.TLS, e.Context, atom)
+	return c.XJS_GetPropertyInternal(e.TLS, e.Context, object, atom, object, 0)
 }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"sync"
 
 	"golang.org/x/text/collate"
@@ -9,6 +10,7 @@ import (
 
 var collators struct {
 	sync.Mutex
+	keys  collate.Buffer
 	byTag map[string]*collate.Collator
 }
 
@@ -22,5 +24,6 @@ func sortKey(tag string, text []byte) []byte {
 	if collators.byTag[tag] == nil {
 		collators.byTag[tag] = collate.New(language.Make(tag))
 	}
-	return collators.byTag[tag].Key(new(collate.Buffer), text)
+	collators.keys.Reset()
+	return bytes.Clone(collators.byTag[tag].Key(&collators.keys, text))
 }

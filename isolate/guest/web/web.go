@@ -3,44 +3,108 @@
 package web
 
 import (
-	"fmt"
-	"time"
+	"errors"
+	"strings"
 	_ "time/tzdata" // a container has no files
 
+	"modernc.org/libc"
+	c "modernc.org/libquickjs"
 	"modernc.org/quickjs"
-	"modernc.org/quickjs/intl"
 
-	"mcpx.dev/mcpx/images/script"
+	"mcpx.dev/mcpx/isolate/guest/engine"
 )
 
-// The functions below reach the hooks through this global, which they delete.
-const doorway = "__mcpx_web"
+// hooks says which group provides each property, under the name owner + name. C finds each by its index.
+var hooks = [...]struct{ group, owner, name string }{
+	{"text", "", "TextEncoder"},
+	{"text", "", "TextDecoder"},
+	{"text", "", "atob"},
+	{"text", "", "btoa"},
+	{"buffer", "", "Buffer"},
+	{"url", "", "URL"},
+	{"url", "", "URLSearchParams"},
+	{"events", "", "AbortController"},
+	{"events", "", "AbortSignal"},
+	{"events", "", "Event"},
+	{"events", "", "EventTarget"},
+	{"events", "", "DOMException"},
+	{"http", "", "Headers"},
+	{"http", "", "Response"},
+	{"misc", "", "structuredClone"},
+	{"misc", "", "queueMicrotask"},
+	{"misc", "", "performance"},
+	{"misc", "", "crypto"},
+	{"misc", "Array.", "fromAsync"},
+	{"intl", "", "Intl"},
+	{"intl", "Date.prototype.", "toLocaleString"},
+	{"intl", "Date.prototype.", "toLocaleDateString"},
+	{"intl", "Date.prototype.", "toLocaleTimeString"},
+	{"intl", "Number.prototype.", "toLocaleString"},
+	{"intl", "BigInt.prototype.", "toLocaleString"},
+	{"intl", "Array.prototype.", "toLocaleString"},
+	{"intl", "String.prototype.", "localeCompare"},
+	{"intl", "String.prototype.", "toLocaleLowerCase"},
+	{"intl", "String.prototype.", "toLocaleUpperCase"},
+}
 
-// Install plants a hook for each global. Every container pays for it, so it does nothing more.
+// Install plants an accessor for each global. Every container pays for it before its script arrives,
+// so it parses no JavaScript.
 func Install(vm *quickjs.VM) error {
-	began := time.Now()
-	err := vm.RegisterHostFunc(doorway, func(args []any) (any, error) {
-		switch request := args[0].(string); request {
-		case "now":
-			return time.Since(began).Seconds() * 1000, nil
-		case "convert":
-			return nil, defineConvert(vm, doorway+"\x00")
-		case "icu":
-			return nil, intl.Register(vm, intl.TimeZone("UTC"))
-		default:
-			code, err := script.Bundle("web/" + request)
-			return code, err
-		}
-	})
+	e := engine.Of(vm)
+	global := c.XJS_GetGlobalObject(e.TLS, e.Context)
+	defer e.Free(global)
+	native, err := newNative(vm, e, global)
 	if err != nil {
 		return err
 	}
-	hooks, err := script.Bundle("web/hooks")
-	if err == nil {
-		_, err = vm.Eval(hooks, quickjs.EvalGlobal)
-	}
-	if err != nil {
-		return fmt.Errorf("installing the web globals: %w", err)
+	defer e.Free(native)
+
+	data := e.TLS.Alloc(2 * engine.ValueSize)
+	defer e.TLS.Free(2 * engine.ValueSize)
+	for i, hook := range hooks {
+		owner := c.XDupValue(e.TLS, e.Context, global)
+		for name := range strings.FieldsFuncSeq(hook.owner, func(r rune) bool { return r == '.' }) {
+			inner := e.Get(owner, name)
+			e.Free(owner)
+			owner = inner
+		}
+		copy(engine.Values(data, 2), []engine.Value{native, owner})
+		accessor := c.XJS_NewCFunctionData(e.TLS, e.Context, engine.Function(touch), 0, int32(i), 2, data)
+		name := e.Atom(hook.name)
+		planted := c.XJS_DefinePropertyGetSet(e.TLS, e.Context, owner, name, accessor, c.XDupValue(e.TLS, e.Context, accessor), c.MJS_PROP_CONFIGURABLE)
+		c.XJS_FreeAtom(e.TLS, e.Context, name)
+		e.Free(owner)
+		if planted <= 0 {
+			return errors.New("cannot define the global " + hook.owner + hook.name)
+		}
 	}
 	return nil
+}
+
+// touch is both getter and setter. Either way, the accessor gives way to a plain property.
+func touch(tls *libc.TLS, context uintptr, this engine.Value, argc int32, argv uintptr, index int32, data uintptr) engine.Value {
+	e, leave := engine.Enter(tls, context)
+	defer leave()
+	hook, native, owner := hooks[index], engine.Values(data, 2)[0], engine.Values(data, 2)[1]
+	var value engine.Value
+	if argc > 0 {
+		owner, value = this, c.XDupValue(tls, context, engine.Values(argv, 1)[0])
+	} else {
+		// Loading can replace this very accessor, and so free its data.
+		defer e.Free(c.XDupValue(tls, context, native))
+		defer e.Free(c.XDupValue(tls, context, owner))
+		group := load(e, native, hook.group)
+		if group.Ftag == c.EJS_TAG_EXCEPTION {
+			return group
+		}
+		value = e.Get(group, hook.owner+hook.name)
+		e.Free(group)
+	}
+	name := e.Atom(hook.name)
+	defer c.XJS_FreeAtom(tls, context, name)
+	if c.XJS_DefinePropertyValue(tls, context, owner, name, c.XDupValue(tls, context, value), c.MJS_PROP_CONFIGURABLE|c.MJS_PROP_WRITABLE) < 0 {
+		e.Free(value)
+		return engine.Exception
+	}
+	return value
 }

@@ -8,11 +8,11 @@ type Localised = (this: unknown, locales?: unknown, options?: Options) => unknow
 type Guard = (options: Options) => void;
 
 const methods: Record<string, [object, string]> = {
-  "date.toLocaleString": [Date.prototype, "toLocaleString"],
-  "date.toLocaleDateString": [Date.prototype, "toLocaleDateString"],
-  "date.toLocaleTimeString": [Date.prototype, "toLocaleTimeString"],
-  "number.toLocaleString": [Number.prototype, "toLocaleString"],
-  "bigint.toLocaleString": [BigInt.prototype, "toLocaleString"],
+  "Date.prototype.toLocaleString": [Date.prototype, "toLocaleString"],
+  "Date.prototype.toLocaleDateString": [Date.prototype, "toLocaleDateString"],
+  "Date.prototype.toLocaleTimeString": [Date.prototype, "toLocaleTimeString"],
+  "Number.prototype.toLocaleString": [Number.prototype, "toLocaleString"],
+  "BigInt.prototype.toLocaleString": [BigInt.prototype, "toLocaleString"],
 };
 
 /** Takes what the package installs, and puts back what was there: a hook, or the script's own. */
@@ -85,14 +85,14 @@ withhold(Collator, "Intl.Collator", "supportedLocalesOf");
 const compareByDefault = comparerFor(undefined);
 
 provide({
-  ...Object.fromEntries(Object.keys(methods).map((key) => [key, guarded(installed[key], key.startsWith("date") ? guardDate : guardNumber)])),
+  ...Object.fromEntries(Object.keys(methods).map((key) => [key, guarded(installed[key], key.startsWith("Date") ? guardDate : guardNumber)])),
   Intl: guardedIntl,
-  toLocaleLowerCase: changeCase(String.prototype.toLowerCase),
-  toLocaleUpperCase: changeCase(String.prototype.toUpperCase),
-  localeCompare(this: string, other: unknown, locales?: unknown, options?: Options): number {
+  "String.prototype.toLocaleLowerCase": changeCase(String.prototype.toLowerCase),
+  "String.prototype.toLocaleUpperCase": changeCase(String.prototype.toUpperCase),
+  "String.prototype.localeCompare"(this: string, other: unknown, locales?: unknown, options?: Options): number {
     return (locales === undefined && options === undefined ? compareByDefault : comparerFor(locales, options))(this, other);
   },
-  "array.toLocaleString"(this: ({ toLocaleString: Localised } | undefined)[], locales?: unknown, options?: Options): string {
+  "Array.prototype.toLocaleString"(this: ({ toLocaleString: Localised } | undefined)[], locales?: unknown, options?: Options): string {
     return Array.from(this, (item) => item?.toLocaleString(locales, options)).join();
   },
 });

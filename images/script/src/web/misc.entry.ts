@@ -48,4 +48,4 @@ const crypto = { getRandomValues, randomUUID, subtle: { digest } };
 withhold(crypto.subtle, "crypto.subtle", "encrypt decrypt sign verify generateKey deriveKey deriveBits importKey exportKey wrapKey unwrapKey");
 withhold(crypto, "crypto", "createHash createHmac randomBytes randomInt");
 
-provide({ structuredClone, queueMicrotask, fromAsync, performance, crypto });
+provide({ structuredClone, queueMicrotask, "Array.fromAsync": fromAsync, performance, crypto });

@@ -1,16 +1,14 @@
 // What the groups of web globals share: the way to Go (isolate/guest/web) and to each other.
 
-/** Gives a group's code, or for "now" the time. "convert" and "icu" each define a global. */
-export type Door = (request: string) => unknown;
-export type Group = Record<string, unknown>;
-type Convert = (operation: string, input: string | ArrayBufferLike, start?: number, end?: number) => unknown;
+type Group = Record<string, unknown>;
 
-export interface Native {
-  door: Door;
+interface Native {
+  /** Gives the time for "now". For "icu", installs modernc.org/quickjs/intl. */
+  door(request: "now" | "icu"): unknown;
   load(group: string): Group;
+  convert(operation: string, input: string | ArrayBufferLike, start?: number, end?: number): unknown;
   /** A group sets this as its last act. */
   exports: Group;
-  convert?: Convert;
 }
 
 declare const native: Native;
@@ -33,11 +31,6 @@ export function borrow<T>(group: string, name: string): T {
 }
 
 function convert(operation: string, input: string | Uint8Array): unknown {
-  if (!native.convert) {
-    native.door("convert");
-    native.convert = Reflect.get(globalThis, "__mcpx_web") as Convert;
-    Reflect.deleteProperty(globalThis, "__mcpx_web");
-  }
   if (typeof input === "string") return native.convert(operation, wellFormed(input));
   return native.convert(operation, input.buffer, input.byteOffset, input.byteOffset + input.byteLength);
 }
