@@ -23,6 +23,9 @@ const Shared = "shared"
 // MaxSecret bounds a stored value, and a file that a reference reads.
 const MaxSecret = 256 << 10
 
+// maxOwned keeps one principal from slowing the file that all share.
+const maxOwned = 2 << 20
+
 // ErrNotFound means that no such secret was stored, as opposed to one that cannot be read now.
 var ErrNotFound = errors.New("no such secret")
 
@@ -56,6 +59,16 @@ func (c *contents) find(owner, name string) int {
 	return slices.IndexFunc(c.Secrets, func(r record) bool { return r.Owner == owner && r.Name == name })
 }
 
+func (c *contents) sizeOf(owner string) (size int) {
+	const bookkeeping = 256
+	for _, r := range c.Secrets {
+		if r.Owner == owner {
+			size += bookkeeping + len(r.Value)
+		}
+	}
+	return size
+}
+
 // Store holds secrets by owner and name. Its file lists every secret and says where the value is,
 // so a keyring that comes and goes is never mistaken for an empty one. Processes may share a store.
 type Store struct {
@@ -74,27 +87,32 @@ func Open(stateDir string, keyring Keyring) *Store {
 func (s *Store) Path() string { return s.file.Path }
 
 // Get returns a secret's value, or ErrNotFound.
-func (s *Store) Get(owner, name string) (string, error) {
-	for failed := ""; ; {
-		stored, err := s.file.Read()
-		if err != nil {
-			return "", err
+func (s *Store) Get(owner, name string) (string, error) { return s.Getter()(owner, name) }
+
+// Getter returns a Get that reads the file once for many secrets. It is for one goroutine and one moment.
+func (s *Store) Getter() func(owner, name string) (string, error) {
+	read := sync.OnceValues(s.file.Read)
+	return func(owner, name string) (string, error) {
+		for failed := ""; ; read = sync.OnceValues(s.file.Read) {
+			stored, err := read()
+			if err != nil {
+				return "", err
+			}
+			switch at := stored.find(owner, name); {
+			case at < 0:
+				return "", ErrNotFound
+			case stored.Secrets[at].Item == "":
+				return stored.Secrets[at].Value, nil
+			case stored.Secrets[at].Item == failed:
+				return "", fmt.Errorf("the secret %s is in the OS keyring, which the broker cannot reach; "+
+					"unlock it and run `mcpx stop` from your desktop session, or set the secret again", name)
+			default:
+				if value, ok := s.readItem(stored.Secrets[at].Item); ok {
+					return value, nil
+				}
+				failed = stored.Secrets[at].Item // another process may just have replaced it
+			}
 		}
-		at := stored.find(owner, name)
-		if at < 0 {
-			return "", ErrNotFound
-		}
-		found := stored.Secrets[at]
-		if found.Item == "" {
-			return found.Value, nil
-		}
-		if found.Item == failed {
-			return "", fmt.Errorf("the secret %s is in the OS keyring, which the broker cannot reach; unlock it and run `mcpx stop` from your desktop session, or set the secret again", name)
-		}
-		if value, ok := s.readItem(found.Item); ok {
-			return value, nil
-		}
-		failed = found.Item // another process may just have replaced it
 	}
 }
 
@@ -134,6 +152,9 @@ func (s *Store) Set(owner, name, value string) error {
 			replaced, stored.Secrets[at] = stored.Secrets[at].Item, added
 		} else {
 			stored.Secrets = append(stored.Secrets, added)
+		}
+		if stored.sizeOf(owner) > maxOwned {
+			return fmt.Errorf("one owner's secrets may take %d MiB in all; remove some", maxOwned>>20)
 		}
 		return nil
 	})

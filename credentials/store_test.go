@@ -134,6 +134,17 @@ func TestAFileThatIsNotUnderstoodIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestOneOwnerCannotFillTheStore(t *testing.T) {
+	s, large := Open(t.TempDir(), nil), strings.Repeat("x", MaxSecret)
+	for i := range 7 {
+		set(t, s, "uid:1", fmt.Sprint(i), large)
+	}
+	if err := s.Set("uid:1", "more", large); err == nil || !strings.Contains(err.Error(), "2 MiB in all") {
+		t.Error(err)
+	}
+	set(t, s, "uid:2", "more", large)
+}
+
 func TestValuesThatCannotBeKeptAreRefused(t *testing.T) {
 	for value, want := range map[string]string{"": "empty", "\xff\xfe": "not text", strings.Repeat("x", MaxSecret+1): "over 256 KiB"} {
 		if err := Open(t.TempDir(), nil).Set(Shared, "a", value); err == nil || !strings.Contains(err.Error(), want) {

@@ -24,6 +24,8 @@ type builder struct {
 	home   string
 	files  []file
 	config *Config
+	// getSecret is made at the first reference to one.
+	getSecret func(owner, name string) (string, error)
 	// invalid is the first fault in a file. Any such fault stops the command.
 	invalid error
 }

@@ -80,8 +80,11 @@ func (r *reader) stored(name string, asCredential bool) (string, bool, error) {
 		slices.Reverse(owners)
 	}
 	r.watch(r.options.Secrets.Path())
+	if r.getSecret == nil {
+		r.getSecret = r.options.Secrets.Getter()
+	}
 	for _, owner := range owners {
-		if value, err := r.options.Secrets.Get(owner, name); !errors.Is(err, credentials.ErrNotFound) {
+		if value, err := r.getSecret(owner, name); !errors.Is(err, credentials.ErrNotFound) {
 			r.unsettled = r.unsettled || err != nil // the keyring may come back
 			return value, err == nil, err
 		}

@@ -100,7 +100,7 @@ func (r *reader) upstream(s *Server, entry jsonc.Node) {
 	case "openapi":
 		if s.OpenAPI = r.text(kind); !strings.Contains(s.OpenAPI, "://") {
 			s.OpenAPI = r.absolute(s.OpenAPI, r.base())
-			r.inputs.watch(s.OpenAPI)
+			r.watch(s.OpenAPI)
 		}
 		s.BaseURL, s.AllowRefs = r.url(entry.Get("baseUrl")), r.flag(entry.Get("allowRefs"), false)
 	default:

@@ -89,7 +89,7 @@ func interruptibly(ctx context.Context, read func() ([]byte, error)) ([]byte, er
 	case err := <-done:
 		return data, err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, api.Failf(api.KindCancelled, "interrupted")
 	}
 }
 

@@ -17,8 +17,9 @@ import (
 const (
 	// MinLength is the shortest value that is redacted. Shorter ones would match by chance.
 	MinLength = 8
-	// keptPerName bounds what a token that rotates for months can cost.
-	keptPerName  = 256
+	// keptPerName bounds what a token that rotates for months can cost. It is far above the number
+	// in use at once, even where every server names its own API_KEY.
+	keptPerName  = 4096
 	markerPrefix = "[redacted:"
 	// textLayers is how many escapings, one inside another, are seen through.
 	textLayers = 3
