@@ -8,6 +8,17 @@ import (
 // ArtifactList gives the caller's artifacts, oldest first. GET /v1/artifacts/ID gives one's content.
 var ArtifactList = Op[ArtifactQuery, []Artifact]{Method: "GET", Path: "/v1/artifacts", Summary: "List artifacts"}
 
+// ArtifactPut keeps text that is too long to show.
+var ArtifactPut = Op[ArtifactUpload, Artifact]{Method: "POST", Path: ArtifactList.Path, Summary: "Keep text as an artifact"}
+
+// ArtifactUpload is text to keep. Text that came from a run takes that Result's RunID and Labels.
+type ArtifactUpload struct {
+	Name   string   `json:"name"`
+	Text   string   `json:"text"`
+	RunID  string   `json:"runId,omitempty"`
+	Labels []string `json:"labels,omitempty"`
+}
+
 // ArtifactQuery narrows a list of artifacts.
 type ArtifactQuery struct {
 	Run string `json:"run,omitempty"`

@@ -26,6 +26,8 @@ type Result struct {
 	DurationMs int64  `json:"durationMs"`
 	TimedOut   bool   `json:"timedOut"`
 	AuditHead  string `json:"auditHead,omitempty"`
+	// Labels are those that policy has put on the run's session.
+	Labels []string `json:"labels,omitempty"`
 
 	Policy *PolicyInForce `json:"policy,omitempty"` // with Options.Evidence
 

@@ -135,6 +135,7 @@ func (r *Run) Summary() Summary {
 // End lets go of the run's instances and session, and records how it went. Every Do has returned.
 func (r *Run) End(result *api.Result) {
 	r.pool.Leave()
+	result.Labels = r.Session.Labels()
 	r.Session.Close()
 	record := r.newRecord(audit.RunEnd)
 	record.Status, record.ExitCode, record.DurationMs = string(api.CallOK), result.ExitCode, result.DurationMs

@@ -69,12 +69,6 @@ func (c *Cache) Invalidate(principal string, server *config.Server) {
 	}
 }
 
-// Store replaces a listing with one that was just read from a running server.
-func (c *Cache) Store(principal string, server *config.Server, listing *api.Listing) {
-	c.Invalidate(principal, server)
-	c.entry(context.Background(), principal, server, func(context.Context, *config.Server) (*api.Listing, error) { return listing, nil }, true)
-}
-
 // has reports whether a listing can be had without waiting for its server.
 func (c *Cache) has(principal string, server *config.Server) bool {
 	key := cacheKey{principal, server.Fingerprint}

@@ -156,7 +156,7 @@ func TestABadServerCostsOnlyItsRow(t *testing.T) {
 			return text
 		}
 		wantContains(t, rows(), "slow is unavailable: still starting", "slower is unavailable: still starting",
-			"broken is unavailable: exit status 3; install it", "fine (1 tool)", "unset is unavailable: TOKEN is not set")
+			"broken is unavailable: exit status 3; install it", "fine (1 tool): x", "unset is unavailable: TOKEN is not set")
 		time.Sleep(2 * time.Second)
 		wantContains(t, rows(), "slow (1 tool)", "exit status 3")
 		w.wantAsked(t, "slow", 1)

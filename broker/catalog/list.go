@@ -4,17 +4,36 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/catalog/schema"
 )
 
 // Namespaces has a row for every server.
 func (v *View) Namespaces(ctx context.Context) []api.Namespace {
 	rows := make([]api.Namespace, 0, len(v.Config.Servers))
 	for _, s := range v.sections(ctx) {
-		rows = append(rows, s.row())
+		row := s.row()
+		if row.Description == "" && row.Tools > 0 {
+			row.Description = s.sample()
+		}
+		rows = append(rows, row)
 	}
 	return rows
+}
+
+// sample stands in for the description of a server that has none.
+func (s section) sample() string {
+	const most = 4
+	var names []string
+	for i := range min(most, len(s.tools)) {
+		names = append(names, s.tools[i*len(s.tools)/min(most, len(s.tools))].member)
+	}
+	if len(s.tools) > most {
+		names = append(names, "…")
+	}
+	return schema.OneLine(strings.Join(names, ", "), 140)
 }
 
 // Tools lists the tools of a namespace, or of all if it is empty.

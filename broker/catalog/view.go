@@ -210,7 +210,7 @@ func (s section) row() api.Namespace {
 		row.Error = schema.OneLine(row.Error, 600)
 		return row
 	}
-	row.Description = cmp.Or(row.Description, summarize(s.listing.Instructions))
+	row.Description = cmp.Or(row.Description, summarize(strings.TrimLeft(s.listing.Instructions, "# ")))
 	row.Tools, row.Resources, row.Prompts = len(s.tools), len(s.listing.Resources)+len(s.listing.Templates), len(s.listing.Prompts)
 	return row
 }

@@ -173,7 +173,8 @@ func TestChanges(t *testing.T) {
 	if got, err := w.Changes(t.Context(), since); got != "// catalog "+since+"\n// no changes\n" {
 		t.Errorf("got %q, %v", got, err)
 	}
-	w.Cache.Store(w.Principal, server, &api.Listing{Tools: append(named("same", "new"), api.Tool{Name: "edited"})})
+	w.listings["s"] = &api.Listing{Tools: append(named("same", "new"), api.Tool{Name: "edited"})}
+	w.Cache.Invalidate(w.Principal, server)
 	got, _ := w.Changes(t.Context(), since)
 	if want := []string{"+ s.new_({id: string})", "~ s.edited(any)", "- s.gone", ""}; !slices.Equal(strings.Split(got, "\n")[1:], want) || strings.Contains(got, since) {
 		t.Errorf("got:\n%s", got)

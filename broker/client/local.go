@@ -38,14 +38,14 @@ func New(options Options) (*Client, error) {
 	if err != nil {
 		return nil, api.AsFailure(err, api.KindUsage)
 	}
-	dial := func(context.Context) (net.Conn, http.Header, error) {
+	dial := func(ctx context.Context) (net.Conn, http.Header, error) {
 		// A broker that was just started can be told to leave before we reach it, so try more than once.
 		for tries := 0; ; tries++ {
 			conn, header, err := dialSocket(place.Socket, origin)
 			if !errors.Is(err, syscall.ENOENT) && !errors.Is(err, syscall.ECONNREFUSED) || tries == 3 {
 				return conn, header, err
 			}
-			if options.NoStart {
+			if options.NoStart || ctx.Value(noStartKey{}) != nil {
 				return nil, nil, ErrNotRunning
 			}
 			if err := startBroker(origin); err != nil {
@@ -54,6 +54,13 @@ func New(options Options) (*Client, error) {
 		}
 	}
 	return &Client{Dial: dial, Session: os.Getenv("MCPX_SESSION_ID"), Parent: os.Getenv("MCPX_PARENT_SESSION_ID")}, nil
+}
+
+type noStartKey struct{}
+
+// WithoutStart is Options.NoStart for the requests that are made with the context.
+func WithoutStart(ctx context.Context) context.Context {
+	return context.WithValue(ctx, noStartKey{}, true)
 }
 
 // NotRunning reports whether err is ErrNotRunning.

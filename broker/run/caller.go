@@ -1,9 +1,11 @@
 package run
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -86,6 +88,9 @@ func (r *run) inquire(kind api.FrameType) call.Inquire {
 		r.send(api.Frame{Type: kind, Inquiry: &api.Inquiry{ID: id, Server: server, Params: params}})
 		select {
 		case answer := <-open.answer:
+			if !bytes.HasPrefix(answer, []byte("{")) {
+				return nil, errors.New("the caller gave no answer")
+			}
 			return answer, nil
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)

@@ -3,15 +3,36 @@ package httpdoor
 import (
 	"mime"
 	"net/http"
+	"strings"
 
 	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/artifact"
+	"mcpx.dev/mcpx/limits"
 )
 
 func init() {
 	handle(api.ArtifactList, func(d *Door, r *Request, query api.ArtifactQuery) ([]api.Artifact, error) {
 		return d.Runner.Artifacts.List(r.Caller.Principal, query)
 	})
+	handle(api.ArtifactPut, (*Door).putArtifact)
 	handleRaw(http.MethodGet, api.ArtifactList.Path+"/{id}", "Get an artifact's content", (*Door).artifact)
+}
+
+func (d *Door) putArtifact(r *Request, in api.ArtifactUpload) (api.Artifact, error) {
+	snapshot, err := d.snapshot(r, api.Narrowing{})
+	if err != nil {
+		return api.Artifact{}, err
+	}
+	const maxNotes = 8 * limits.KiB // they are not counted against the quota
+	if len(in.RunID)+len(strings.Join(in.Labels, ",")) > maxNotes {
+		return api.Artifact{}, api.Failf(api.KindUsage, "runId and labels are longer than %s", limits.FormatSize(maxNotes))
+	}
+	draft := artifact.Record{Labels: in.Labels}
+	draft.Name, draft.RunID, draft.Size = in.Name, in.RunID, int64(len(in.Text))
+	if draft.MIME = "text/plain"; strings.HasSuffix(in.Name, ".json") {
+		draft.MIME = "application/json"
+	}
+	return d.Runner.Artifacts.Put(snapshot.Subject(), draft, strings.NewReader(in.Text))
 }
 
 func (d *Door) artifact(r *Request) error {

@@ -12,6 +12,7 @@ import (
 	"mcpx.dev/mcpx/broker/call"
 	"mcpx.dev/mcpx/broker/config"
 	"mcpx.dev/mcpx/broker/daemon"
+	mcpdoor "mcpx.dev/mcpx/broker/door/mcp"
 	"mcpx.dev/mcpx/broker/home"
 	"mcpx.dev/mcpx/broker/run"
 	"mcpx.dev/mcpx/credentials"
@@ -30,6 +31,7 @@ type Door struct {
 
 	server  *http.Server
 	started time.Time
+	mcp     mcpdoor.Endpoint
 }
 
 // Serve answers requests until the listener is closed.

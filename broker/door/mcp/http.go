@@ -1,0 +1,68 @@
+package mcpdoor
+
+import (
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/client"
+)
+
+const (
+	// A client of the older protocol often leaves without ending its session.
+	abandonedAfter = 4 * time.Hour
+	maxSessions    = 1024
+)
+
+// Endpoint serves streamable HTTP. Each principal has a server of its own, so that no session id
+// or handle means anything to another. The zero value is ready.
+type Endpoint struct{ principals sync.Map }
+
+type handlers struct {
+	server              *server
+	stateless, stateful http.Handler
+}
+
+func newHandlers() *handlers {
+	s := newServer()
+	get := func(*http.Request) *mcp.Server { return s.Server }
+	return &handlers{
+		server:    s,
+		stateless: mcp.NewStreamableHTTPHandler(get, &mcp.StreamableHTTPOptions{MaxRequestBodyBytes: maxRequest, Stateless: true, PropagateRequestCancellation: true}),
+		stateful:  mcp.NewStreamableHTTPHandler(get, &mcp.StreamableHTTPOptions{MaxRequestBodyBytes: maxRequest, SessionTimeout: abandonedAfter}),
+	}
+}
+
+// Serve answers a request from a principal who has been identified. broker acts as that caller.
+func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, principal string, broker *client.Client) error {
+	if origin := r.Header.Get("Origin"); origin != "" && !isLocal(origin) {
+		return api.Failf(api.KindDenied, "a web page of another site may not use /mcp")
+	}
+	once, _ := e.principals.LoadOrStore(principal, sync.OnceValue(newHandlers))
+	h := once.(func() *handlers)()
+
+	if r.Header.Get("Mcp-Protocol-Version") >= firstStateless {
+		h.stateless.ServeHTTP(w, r.WithContext(noConnection(broker).attach(r.Context())))
+		return nil
+	}
+	if r.Header.Get("Mcp-Session-Id") == "" {
+		if len(slices.Collect(h.server.Sessions())) >= maxSessions {
+			return api.Failf(api.KindLimit, "you have %d MCP sessions open", maxSessions).WithHint("end some with DELETE /mcp")
+		}
+		// The session's later requests are handled in the context of its first.
+		r = r.WithContext(newConnection(broker, api.Narrowing{}).attach(r.Context()))
+	}
+	h.stateful.ServeHTTP(w, r)
+	return nil
+}
+
+func isLocal(origin string) bool {
+	page, err := url.Parse(origin)
+	return err == nil && (page.Hostname() == "localhost" || net.ParseIP(page.Hostname()).IsLoopback())
+}
