@@ -92,6 +92,21 @@ func TestStuckCompilesHoldUpNoOther(t *testing.T) {
 	}
 }
 
+func TestMemoryLimit(t *testing.T) {
+	c := newPatientCompiler(t)
+	c.helpers.timeLimit = time.Minute
+	// The compiler works out an enum's values, and each of these is twice as long as the one before.
+	source := `enum E { M0 = "x"`
+	for i := range 40 {
+		source += fmt.Sprintf(", M%d = M%d + M%[2]d", i+1, i)
+	}
+	_, err := c.Compile(t.Context(), "alice", Request{Source: source + "}"})
+	if failure, _ := errors.AsType[*api.Failure](err); failure == nil || !strings.Contains(failure.Message, "of memory to compile") {
+		t.Errorf("got %v", err)
+	}
+	mustCompile(t, c, Request{Source: "[" + strings.Repeat("{a:1},", 170_000) + "]"})
+}
+
 func TestTimeLimit(t *testing.T) {
 	c := newPatientCompiler(t)
 	h := usedHelper(t, c)

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	memoryLimit = 768 * limits.MiB
+	memoryLimit = 512 * limits.MiB
 	stackLimit  = 32 * limits.MiB // a few thousand levels of nesting
 
 	exitUnconfined = api.ExitUnavailable

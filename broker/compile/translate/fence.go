@@ -21,7 +21,7 @@ type codeBlock struct {
 func unfence(source string) (string, *api.Failure) {
 	blocks := codeBlocks(source)
 	if len(blocks) == 0 {
-		return source, nil
+		return unfenceLine(source), nil
 	}
 	scripts := slices.DeleteFunc(slices.Clone(blocks), func(b codeBlock) bool { return !slices.Contains(scriptLanguages, b.language) })
 	if len(scripts) == 0 {
@@ -43,6 +43,19 @@ func unfence(source string) (string, *api.Failure) {
 		code = "//" + code
 	}
 	return strings.Repeat("\n", scripts[0].line) + code, nil
+}
+
+// unfenceLine handles a fence that opens on the script's first line of code.
+func unfenceLine(source string) string {
+	before, rest, _ := strings.Cut(source, "```")
+	code, closed := strings.CutSuffix(strings.TrimSpace(rest), "```")
+	if !closed || strings.TrimSpace(before) != "" {
+		return source
+	}
+	if language, afterLanguage, _ := strings.Cut(code, " "); slices.Contains(scriptLanguages, language) {
+		code = afterLanguage
+	}
+	return before + code
 }
 
 func codeBlocks(source string) []codeBlock {

@@ -11,7 +11,8 @@ type statement struct {
 	previousEnd int // of the statement before it, which is also the end of a line
 	text        string
 	file        string   // in a bundle, the source that it came from
-	calls       []string // the plain names that it calls, at any depth
+	calls       []string // the plain names that it calls or hands to a function, at any depth
+	isList      bool     // it has a comma outside all brackets
 	usesModules bool     // it mentions import or require
 }
 
@@ -63,6 +64,8 @@ func split(code string) (statements []statement, balanced bool) {
 				return nil, false
 			}
 			open = open[:len(open)-1]
+		case c == ',':
+			current.isList = current.isList || len(open) == 0
 		case strings.HasPrefix(code[at:], "..."):
 			end = at + 3
 		case strings.HasPrefix(code[at:], "++") || strings.HasPrefix(code[at:], "--"):
@@ -85,7 +88,8 @@ func split(code string) (statements []statement, balanced bool) {
 
 func (s *statement) note(word, before, rest string) {
 	s.usesModules = s.usesModules || word == "import" || word == "require"
-	if before != "function" && (strings.HasPrefix(rest, "(") || strings.HasPrefix(rest, ".call(") || strings.HasPrefix(rest, ".apply(")) {
+	isHandedOn := (before == "(" || before == ",") && (strings.HasPrefix(rest, ")") || strings.HasPrefix(rest, ","))
+	if isHandedOn || before != "function" && (strings.HasPrefix(rest, "(") || strings.HasPrefix(rest, ".call(") || strings.HasPrefix(rest, ".apply(")) {
 		s.calls = append(s.calls, word)
 	}
 }

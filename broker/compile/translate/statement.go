@@ -42,7 +42,7 @@ func (s statement) variable() (name, value string) {
 
 // defines gives the name of the function that s makes and does not run, if any.
 func (s statement) defines() string {
-	if name, value := s.variable(); name != "" && isFunctionLiteral(value) {
+	if name, value := s.variable(); name != "" && !s.isList && isFunctionLiteral(value) {
 		return name
 	}
 	return s.function()
