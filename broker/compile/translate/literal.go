@@ -29,6 +29,10 @@ func parseToTheEnd(in Input) (*printed, Output, string) {
 		starts = literalStarts(source, len(source))
 	default:
 		starts = constantStarts(source)
+		if _, kept := script.lastStatement(); kept {
+			// Something was kept, so the first statement is not a last one that was dropped.
+			starts = slices.DeleteFunc(starts, func(start int) bool { return strings.TrimSpace(source[:start]) == "" })
+		}
 		accept = func(repaired *printed) bool { return repaired.endsInRepair() && repaired.extends(script) }
 	}
 	for _, start := range starts[:min(len(starts), maxGuesses)] {
