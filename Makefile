@@ -2,6 +2,8 @@ PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null)
 LDFLAGS = -s -w $(if $(VERSION),-X mcpx.dev/mcpx/broker/api.Version=$(VERSION:v%=%))
 PROGRAMS = mcpx mcpxd mcpx-guest
+# Away from Linux, Docker's containers need a guest of their own.
+LINUX_GUEST = $(if $(filter linux,$(shell go env GOOS)),,mcpx-guest-linux-$(shell go env GOARCH))
 
 export CGO_ENABLED = 0
 
@@ -10,13 +12,14 @@ export CGO_ENABLED = 0
 # gRPC's debug pages use templates, which would keep the linker from dropping a fifth of mcpxd.
 build:
 	go build -tags grpcnotrace -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS:%=./cmd/%)
+	$(if $(LINUX_GUEST),GOOS=linux go build -ldflags '$(LDFLAGS)' -o bin/$(LINUX_GUEST) ./cmd/mcpx-guest)
 
 install: build
 	install -d $(DESTDIR)$(PREFIX)/bin
-	install -m 755 $(PROGRAMS:%=bin/%) $(DESTDIR)$(PREFIX)/bin
+	install -m 755 $(addprefix bin/,$(PROGRAMS) $(LINUX_GUEST)) $(DESTDIR)$(PREFIX)/bin
 
 uninstall:
-	rm -f $(PROGRAMS:%=$(DESTDIR)$(PREFIX)/bin/%)
+	rm -f $(addprefix $(DESTDIR)$(PREFIX)/bin/,$(PROGRAMS) $(LINUX_GUEST))
 
 example: build
 	go build -o bin/ ./docs/examples/shop

@@ -41,7 +41,7 @@ func Open(ctx context.Context, host isolate.Host) (isolate.Backend, error) {
 	if err != nil {
 		return nil, &isolate.Unavailable{Step: "finding Docker", Err: err, Remedy: remedy}
 	}
-	if err := d.checkEngine(ctx); err != nil {
+	if err := d.chooseGuest(ctx); err != nil {
 		_ = d.Close()
 		return nil, err
 	}
@@ -49,18 +49,23 @@ func Open(ctx context.Context, host isolate.Host) (isolate.Backend, error) {
 	return engine.Open(ctx, d, host.Dir), nil
 }
 
-func (d *driver) checkEngine(ctx context.Context) error {
+func (d *driver) chooseGuest(ctx context.Context) error {
 	version, err := d.client.ServerVersion(ctx)
 	if err != nil {
 		return &isolate.Unavailable{Step: "connecting to Docker", Err: err, Remedy: remedy}
 	}
-	if guest, wanted := platformOf(d.guest), version.Os+"/"+version.Arch; guest != wanted {
-		return &isolate.Unavailable{
-			Step: "checking mcpx-guest", Err: fmt.Errorf("%s is not a program for %s, which the engine runs", d.guest, wanted),
-			Remedy: "use an engine for Linux, and build the guest for it: CGO_ENABLED=0 GOOS=linux GOARCH=" + version.Arch + " go build ./cmd/mcpx-guest",
+	// A Mac's own guest cannot run in the engine, nor can that of another architecture.
+	wanted, other := version.Os+"/"+version.Arch, d.guest+"-linux-"+version.Arch
+	for _, guest := range []string{d.guest, other} {
+		if platformOf(guest) == wanted {
+			d.guest = guest
+			return nil
 		}
 	}
-	return nil
+	return &isolate.Unavailable{
+		Step: "finding mcpx-guest", Err: fmt.Errorf("there is none for %s, which the engine runs", wanted),
+		Remedy: fmt.Sprintf("use an engine for Linux, and in mcpx's source run: CGO_ENABLED=0 GOOS=linux GOARCH=%s go build -o %s ./cmd/mcpx-guest", version.Arch, other),
+	}
 }
 
 func (d *driver) Launch(ctx context.Context, slot engine.Slot, root *isolate.Root) (*engine.Streams, error) {

@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -34,6 +35,8 @@ func TestPeerRootlessDocker(t *testing.T) {
 		},
 	})
 }
+
+var roomy = isolate.Limits{CPU: time.Minute, Memory: 256 * limits.MiB}
 
 // overTLS puts an engine behind TLS on loopback, for clients that show the certificate which it writes in dir.
 func overTLS(t *testing.T, host, dir string) string {
@@ -104,7 +107,7 @@ func TestPeerRootlessRemoteEngine(t *testing.T) {
 				return
 			}
 			defer backend.Close()
-			probe := suite.Start(t, backend, suite.ProbeRoot(t, "node"), isolate.Limits{CPU: time.Minute, Memory: 256 * limits.MiB})
+			probe := suite.Start(t, backend, suite.ProbeRoot(t, "node"), roomy)
 			probe.Expect("echo", "hello", "hello")
 			probe.Expect("read", "/etc/resolv.conf", "")
 			t.Setenv("DOCKER_HOST", "")
@@ -115,6 +118,23 @@ func TestPeerRootlessRemoteEngine(t *testing.T) {
 			}
 		})
 	}
+	t.Run("the guest of a Mac", func(t *testing.T) {
+		t.Setenv("DOCKER_HOST", "")
+		t.Setenv("DOCKER_CONTEXT", "far")
+		host := isolate.Host{Guest: filepath.Join(t.TempDir(), "mcpx-guest"), Dir: t.TempDir()}
+		if _, err := Open(t.Context(), host); err == nil || !strings.Contains(err.Error(), "there is none for linux/") {
+			t.Errorf("with no guest for Linux, got %v", err)
+		}
+		if err := os.Symlink(testkit.Program(t, "cmd/mcpx-guest"), host.Guest+"-linux-"+runtime.GOARCH); err != nil {
+			t.Fatal(err)
+		}
+		backend, err := Open(t.Context(), host)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer backend.Close()
+		suite.Start(t, backend, suite.ProbeRoot(t, "node"), roomy).Expect("echo", "hello", "hello")
+	})
 	if images := docker("--context=far", "images", "--quiet"); len(images) != 1 {
 		t.Errorf("the engine has the images %v, want the one that was sent once", images)
 	}

@@ -71,7 +71,7 @@ func BenchmarkRootlessBackendByRuntime(b *testing.B) {
 					bed.Env = append(bed.Env, env...)
 					timed := func(flags ...string) time.Duration {
 						started := time.Now()
-						mustPrint(b, bed.Command(append([]string{"exec", "--isolate", backend, "--runtime", runtime, "6 * 7"}, flags...)...), "42")
+						mustPrint(b, bed.Command(append([]string{"exec", "--isolate=" + backend, "--runtime", runtime, "6 * 7"}, flags...)...), "42")
 						return time.Since(started)
 					}
 					settle := func() {
