@@ -3,6 +3,7 @@ package broker
 
 import (
 	"context"
+	"log/slog"
 	"path/filepath"
 	"time"
 
@@ -17,12 +18,14 @@ import (
 	"mcpx.dev/mcpx/broker/daemon"
 	httpdoor "mcpx.dev/mcpx/broker/door/http"
 	"mcpx.dev/mcpx/broker/home"
+	"mcpx.dev/mcpx/broker/metrics"
 	"mcpx.dev/mcpx/broker/pool"
 	"mcpx.dev/mcpx/broker/run"
 	"mcpx.dev/mcpx/broker/session"
 	"mcpx.dev/mcpx/broker/upstream/outbound"
 	"mcpx.dev/mcpx/credentials"
 	"mcpx.dev/mcpx/credentials/keyring"
+	"mcpx.dev/mcpx/credentials/token"
 	"mcpx.dev/mcpx/images/store"
 	"mcpx.dev/mcpx/isolate"
 	"mcpx.dev/mcpx/isolate/warm"
@@ -35,6 +38,9 @@ type Options struct {
 	daemon.Options
 	Backends       map[string]isolate.Open
 	DefaultBackend string
+	Network        *httpdoor.Network
+	// SystemDir holds the admin's config and policy.
+	SystemDir string
 }
 
 // Broker is a daemon.Service.
@@ -65,8 +71,11 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 		return nil, api.AsFailure(err, api.KindUnavailable)
 	}
 
-	secrets := credentials.Open(place.State, keyring.OfSession())
-	configs := config.NewLoader(config.Options{StateDir: place.State, Secrets: secrets})
+	secrets, origin := credentials.Open(place.State, keyring.OfSession()), options.Origin
+	if options.System {
+		secrets, origin = credentials.Open(place.State, nil), api.Origin{Env: origin.Env}
+	}
+	configs := config.NewLoader(config.Options{StateDir: place.State, Secrets: secrets, System: options.System, SystemDir: options.SystemDir})
 	path := &call.Path{
 		Catalog:   catalog.NewCache(place.Cache),
 		Ledger:    &limits.Ledger{},
@@ -78,17 +87,29 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 	upstreams := newUpstreams(place, guest, configs, path)
 	path.Pool = pool.New(upstreams.start, holders)
 	runner := &run.Runner{
-		Loader:     &call.Loader{Configs: configs, Policies: &policy.Loader{AdminDir: policy.AdminDir}, Loaded: upstreams.protect},
+		Loader:     &call.Loader{Configs: configs, Policies: &policy.Loader{AdminDir: options.SystemDir, System: options.System}, Loaded: upstreams.protect},
 		Path:       path,
 		Compiler:   compile.New(self, "compile"),
 		Containers: containers,
 		Images:     store.New(place.Images()),
 		Artifacts:  artifact.NewStore(filepath.Join(place.State, "artifacts"), path.Ledger),
-		Finished:   func(*call.Snapshot, *api.Result, time.Duration) {},
+		Shared:     options.System,
 	}
-	b := &Broker{&httpdoor.Door{Path: path, Runner: runner, Configs: configs, Secrets: secrets, Life: life, Home: place, DefaultOrigin: options.Origin}, upstreams}
+	b := &Broker{&httpdoor.Door{
+		Path: path, Runner: runner, Configs: configs, Secrets: secrets, Life: life, Home: place,
+		Tokens: token.NewStore(filepath.Join(place.State, "tokens.json")), Metrics: metrics.New(),
+		Network: options.Network, System: options.System, DefaultOrigin: origin,
+	}, upstreams}
+	runner.Finished = b.finished
 	go b.sweep(life.Context())
 	return b, nil
+}
+
+func (b *Broker) finished(s *call.Snapshot, result *api.Result, took time.Duration) {
+	b.Metrics.Run(s.Config, result, took)
+	if b.System {
+		slog.Info("run ended", "run", result.RunID, "user", s.Caller.User, "exitCode", result.ExitCode, "calls", len(result.Calls), "cpuMs", result.Usage.CPUMs, "durationMs", result.DurationMs)
+	}
 }
 
 // sweep removes what has expired, now and every hour.

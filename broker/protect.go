@@ -34,7 +34,7 @@ func (u *upstreams) protect(s *call.Snapshot) error {
 	for _, source := range s.Policy.Sources {
 		if source.Level != policy.PerRun {
 			paths.ReadOnly = append(paths.ReadOnly, source.Name)
-		} else if path, ok := callersFile(s.Origin.Dir, source.Name); ok {
+		} else if path, ok := callersFile(s.Origin.Dir, source.Name); ok && s.Origin.Token == nil {
 			paths.ReadOnly = append(paths.ReadOnly, path)
 		}
 	}

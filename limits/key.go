@@ -74,11 +74,14 @@ func parseCount(text string, least int64) (int64, error) {
 	return n, nil
 }
 
-// ParseDuration reads a positive time such as 500ms or 2m. A bare number is seconds.
+// ParseDuration reads a positive time such as 500ms, 2m or 7d. A bare number is seconds.
 func ParseDuration(text string) (time.Duration, error) {
 	spelled := strings.ReplaceAll(text, " ", "")
 	if _, err := strconv.ParseFloat(spelled, 64); err == nil {
 		spelled += "s"
+	}
+	if days, err := strconv.ParseFloat(strings.TrimSuffix(spelled, "d"), 64); err == nil {
+		spelled = strconv.FormatFloat(days*24, 'f', -1, 64) + "h"
 	}
 	d, err := time.ParseDuration(spelled)
 	if err != nil || d <= 0 {

@@ -69,7 +69,7 @@ func TestTheSchemaAgreesWithTheLoader(t *testing.T) {
 		if err := yaml.Unmarshal([]byte(text), &document); err != nil {
 			t.Fatal(err)
 		}
-		_, loaded := Alone([]File{{"p.yaml", []byte(text)}}, nil)
+		_, loaded := Alone([]File{{Name: "p.yaml", Text: []byte(text)}}, nil)
 		if validated := schema.Validate(document); (validated == nil) != (loaded == nil) {
 			t.Errorf("%s: the schema says %v, and the loader %v", text, validated, loaded)
 		}
@@ -78,7 +78,7 @@ func TestTheSchemaAgreesWithTheLoader(t *testing.T) {
 
 func TestCases(t *testing.T) {
 	p := layered(`rules: [{name: big, tools: a.b, when: 'args.n == [9007199254740993, "1", true, null, {"k": "2026-01-31"}]', effect: deny}]`)
-	outcomes := must(ParseCases(File{"c.yaml", []byte(`cases:
+	outcomes := must(ParseCases(File{Name: "c.yaml", Text: []byte(`cases:
 - {tool: a.b, args: {n: [9007199254740993, "1", True, ~, {k: 2026-01-31}]}, expect: deny, rule: big}
 - {tool: a.b, args: {n: []}, expect: deny}
 - {tool: a.b, expect: deny, rule: other}`)})).Run(p)
@@ -88,7 +88,7 @@ func TestCases(t *testing.T) {
 		}
 	}
 	for _, text := range []string{"cases: []", "cases: [{tool: a.b}]", "cases: [{tool: a.b, expect: deny, args: 1}]", "cases: [{tool: a.b, expect: deny, args: &a {x: *a, y: *a}}]"} {
-		if _, err := ParseCases(File{"c.yaml", []byte(text)}); err == nil {
+		if _, err := ParseCases(File{Name: "c.yaml", Text: []byte(text)}); err == nil {
 			t.Errorf("%s parsed", text)
 		}
 	}

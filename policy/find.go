@@ -15,6 +15,7 @@ import (
 
 	"mcpx.dev/mcpx/limits"
 	"mcpx.dev/mcpx/policy/lock"
+	"mcpx.dev/mcpx/policy/places"
 )
 
 const (
@@ -53,28 +54,22 @@ func (l *Loader) find(request Request) ([]part, error) {
 	if !l.System {
 		s.policyIn(User, request.UserDir)
 		if request.Dir != "" {
-			s.projects(filepath.Clean(request.Dir))
+			for _, project := range places.Projects(request.Dir) {
+				s.policyIn(Project, project.PolicyDir)
+				s.add(lockForm, Project, project.Lock)
+			}
 		}
 	}
 	return s.parts, s.err
 }
 
-// projects takes every file on the way up, so that one in a subdirectory cannot hide its parent's.
-func (s *search) projects(dir string) {
-	if parent := filepath.Dir(dir); parent != dir {
-		s.projects(parent)
-	}
-	s.policyIn(Project, filepath.Join(dir, ".mcpx"))
-	s.add(lockForm, Project, filepath.Join(dir, lock.FileName))
-}
-
-// policyIn takes either spelling, since a policy that is passed over protects nothing.
 func (s *search) policyIn(level Level, dir string) (exists bool) {
 	if dir == "" || absent(unix.Access(dir, unix.F_OK)) {
 		return false
 	}
-	s.add(yamlForm, level, filepath.Join(dir, "policy.yaml"))
-	s.add(yamlForm, level, filepath.Join(dir, "policy.yml"))
+	for _, path := range places.Policies(dir) {
+		s.add(yamlForm, level, path)
+	}
 	return true
 }
 

@@ -46,6 +46,7 @@ type Request struct {
 type File struct {
 	Name string `json:"name"`
 	Text []byte `json:"text"`
+	Lock bool   `json:"lock,omitempty"` // it is a lock file
 }
 
 type digest = [sha256.Size]byte
@@ -85,7 +86,11 @@ func (l *Loader) Load(request Request) (*Policy, error) {
 		return nil, err
 	}
 	for _, f := range request.Files {
-		parts = append(parts, newPart(yamlForm, PerRun, f.Name, f.Text))
+		form := yamlForm
+		if f.Lock {
+			form = lockForm
+		}
+		parts = append(parts, newPart(form, PerRun, f.Name, f.Text))
 	}
 	if len(request.Allow) > 0 {
 		parts = append(parts, newPart(listForm, PerRun, "--allow", []byte(strings.Join(request.Allow, "\n")+"\n")))

@@ -88,7 +88,7 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		strings.Repeat("#", MaxFileSize+1):         "larger than 1MiB",
 		"rules: [&r {effect: deny, tools: [" + strings.Repeat("a.b,", 2000) + "]}" + strings.Repeat(",*r", 2000) + "]": "aliases make the file too large",
 	} {
-		_, err := new(Loader).Load(Request{Files: []File{{"p.yaml", []byte(text)}}})
+		_, err := new(Loader).Load(Request{Files: []File{{Name: "p.yaml", Text: []byte(text)}}})
 		if err == nil || !strings.HasPrefix(err.Error(), "p.yaml") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.70q: got %v, want %q", text, err, want)
 		}
@@ -115,7 +115,7 @@ func TestEveryLayerIsFoundAndNarrows(t *testing.T) {
 		"repo/.mcpx/policy.yaml":     deny("a.repo"),
 		"repo/sub/.mcpx/policy.yaml": `rules: [{effect: allow, tools: "*"}]`,
 	})
-	request.Files = []File{{"run.yaml", []byte(deny("a.run"))}}
+	request.Files = []File{{Name: "run.yaml", Text: []byte(deny("a.run"))}}
 	request.Allow = []string{"b.ok,a.ok", "a.admin", "a.user", "a.r*", "a.script"}
 	request.Script = "```ts\r\n  // mcpx:allow *.ok, a.flag // why\r\n# mcpx:allow a.admin a.user a.r*\nlog('// mcpx:allow *')"
 	const tools = "a.ok b.ok a.admin a.user a.repo a.run a.flag a.script"
@@ -165,7 +165,7 @@ func TestSettingsOnlyNarrow(t *testing.T) {
 	if !p.RequireConfine || !p.RequireDigests || !p.LabelPrincipal || !p.Admins.Include(Caller{Groups: []string{"wheel"}}) || p.Admins.Include(Caller{User: "wheel"}) {
 		t.Errorf("got %+v", p)
 	}
-	p = must((&Loader{AdminDir: loader.AdminDir, System: true}).Load(Request{Files: []File{{"run.yaml", []byte(wide)}}}))
+	p = must((&Loader{AdminDir: loader.AdminDir, System: true}).Load(Request{Files: []File{{Name: "run.yaml", Text: []byte(wide)}}}))
 	if p.Ceilings[limits.Memory] != limits.Memory.Default() || p.Ceilings[limits.CPU] != int64(time.Minute) {
 		t.Errorf("the system broker's ceilings are %v", p.Ceilings)
 	}

@@ -100,7 +100,7 @@ func FuzzPolicy(f *testing.F) {
 	f.Add(manual, `{"force": [1e2, {"a": null}]}`)
 	f.Add("limits: &a {cpu: 1s}\nquotas: {host: *a}", `{}`)
 	f.Fuzz(func(t *testing.T, text, args string) {
-		p, err := new(Loader).Load(Request{Files: []File{{"p.yaml", []byte(text)}}, Script: text})
+		p, err := new(Loader).Load(Request{Files: []File{{Name: "p.yaml", Text: []byte(text)}}, Script: text})
 		if err != nil {
 			return
 		}

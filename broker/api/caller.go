@@ -16,6 +16,22 @@ type Origin struct {
 	Config string   `json:"config,omitempty"` // absolute; from --config or MCPX_CONFIG
 	Env    []string `json:"env"`
 	PID    int      `json:"pid,omitempty"` // the command's parent, for the pid scope
+	// Token is set by the broker alone, for a caller that came with one.
+	Token *TokenLimits `json:"-"`
+}
+
+// TokenLimits are what a token imposes on its requests.
+type TokenLimits struct {
+	Session  string
+	Policies []PolicyFile
+}
+
+// Pin puts a caller in the token's session, if there is a token and it has one.
+func (t *TokenLimits) Pin(caller Caller) Caller {
+	if t != nil && t.Session != "" {
+		caller.Session, caller.Parent = t.Session, ""
+	}
+	return caller
 }
 
 // Here is this process's Origin. config is what --config gave, if anything.

@@ -113,6 +113,7 @@ type Narrowing struct {
 type PolicyFile struct {
 	Name string `json:"name"`
 	Data []byte `json:"data"`
+	Lock bool   `json:"lock,omitempty"` // it is an mcpx.lock
 }
 
 // Amount is a limit as a flag takes it: "30s", "64MiB", or a number of seconds, bytes or calls.

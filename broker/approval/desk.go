@@ -76,6 +76,13 @@ func (d *Desk) List(who api.Caller) []api.Approval {
 	return list
 }
 
+// Waiting counts everyone's parked calls.
+func (d *Desk) Waiting() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.parked)
+}
+
 // Watch gives what List does, and then each new call, until ctx ends.
 func (d *Desk) Watch(ctx context.Context, who api.Caller) iter.Seq[api.Approval] {
 	return func(yield func(api.Approval) bool) {

@@ -3,17 +3,20 @@ package call
 import (
 	"context"
 	"encoding/json"
-	"path/filepath"
 
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/policy"
+	"mcpx.dev/mcpx/policy/places"
 )
 
 // Policy reads the policy in force, and no config.
 func (l *Loader) Policy(origin api.Origin, narrowing api.Narrowing, script string) (*policy.Policy, error) {
 	request := policy.Request{Dir: origin.Dir, Files: PolicyFiles(narrowing.Policies), Allow: narrowing.Allow, Script: script, Vars: narrowing.PolicyVars}
+	if origin.Token != nil {
+		request.Files = append(request.Files, PolicyFiles(origin.Token.Policies)...)
+	}
 	if home, _ := origin.Lookup("HOME"); home != "" {
-		request.UserDir = filepath.Join(home, ".config", "mcpx")
+		request.UserDir = places.User(home)
 	}
 	p, err := l.Policies.Load(request)
 	if err != nil {
@@ -25,7 +28,7 @@ func (l *Loader) Policy(origin api.Origin, narrowing api.Narrowing, script strin
 // PolicyFiles gives files that came with a request as policy takes them.
 func PolicyFiles(sent []api.PolicyFile) (files []policy.File) {
 	for _, file := range sent {
-		files = append(files, policy.File{Name: file.Name, Text: file.Data})
+		files = append(files, policy.File{Name: file.Name, Text: file.Data, Lock: file.Lock})
 	}
 	return files
 }

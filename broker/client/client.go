@@ -25,15 +25,15 @@ type Client struct {
 }
 
 const (
-	// How long a broker may go on answering that it is being replaced.
-	replacementPatience = 30 * time.Second
+	// How often a broker may answer that it is being replaced. One that drains answers only when it is done.
+	replacementTries = 3000
 	// How long a cancelled request waits for its result.
 	lastWordsPatience = 2 * time.Second
 )
 
 // Send makes one request, and gives a reply whose status is 200. Closing its body ends the request.
 func (c *Client) Send(ctx context.Context, method, target string, body []byte) (*http.Response, error) {
-	for deadline := time.Now().Add(replacementPatience); ; time.Sleep(10 * time.Millisecond) {
+	for tries := 0; ; tries++ {
 		if err := ctx.Err(); err != nil {
 			return nil, lost(ctx, err)
 		}
@@ -47,7 +47,8 @@ func (c *Client) Send(ctx context.Context, method, target string, body []byte) (
 		var refusal api.Refusal
 		err = json.NewDecoder(reply.Body).Decode(&refusal)
 		reply.Body.Close()
-		if reply.Header.Get(api.HeaderRetry) != "" && time.Now().Before(deadline) {
+		if reply.Header.Get(api.HeaderRetry) != "" && tries < replacementTries {
+			time.Sleep(10 * time.Millisecond)
 			continue
 		}
 		if err != nil || refusal.Failure == nil {

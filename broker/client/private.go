@@ -56,7 +56,8 @@ func startPrivate(args []string) (socket string, stop func(), err error) {
 	}
 	defer inherited.Close()
 
-	cmd := exec.Command(program, append([]string{"--private", dir, "--listen-fd", "3"}, args...)...)
+	cmd := exec.Command(program, append([]string{"--private", dir}, args...)...)
+	cmd.Env = append(os.Environ(), home.ListenVariable+"=3")
 	cmd.ExtraFiles, cmd.Stderr = []*os.File{inherited, lock}, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Ctrl-C reaches it through us
 	lifeline, err := cmd.StdinPipe()

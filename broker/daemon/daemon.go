@@ -25,13 +25,16 @@ type Options struct {
 	Idle time.Duration
 	// Private is the claimed directory of a broker that serves one command, and leaves when its standard input ends.
 	Private string
-	// ListenFD is an inherited listening socket, or 0.
-	ListenFD int
+	// System is set for the broker that serves every user. It finishes its runs before it leaves.
+	System    bool
+	Listen    string // a TCP address, if any
+	Inherited []net.Listener
 }
 
 // Service is what a daemon runs.
 type Service interface {
-	Serve(net.Listener) error
+	// Serve answers on the listeners, in the background, until they are closed.
+	Serve([]net.Listener) error
 	// Idle reports whether nothing of a caller's would be lost by leaving.
 	Idle() bool
 	Close()
@@ -47,8 +50,7 @@ const (
 
 // Run serves until the broker should leave. If it was upgraded, Run does not return.
 func Run(options Options, start func(*Life) (Service, error)) error {
-	releaseInherited(options)
-	listener, lock, err := listen(options)
+	listeners, lock, err := listen(options)
 	if errors.Is(err, home.ErrClaimed) && options.Idle > 0 {
 		return nil // the client that started us can use the winner
 	} else if err != nil {
@@ -57,6 +59,9 @@ func Run(options Options, start func(*Life) (Service, error)) error {
 	defer lock.Close()
 	life := newLife(options.Private == "")
 	service, err := start(life)
+	if err == nil {
+		err = service.Serve(listeners)
+	}
 	if err == nil && options.Idle > 0 {
 		err = logToFile(options.Home.State)
 	}
@@ -64,22 +69,19 @@ func Run(options Options, start func(*Life) (Service, error)) error {
 		return err
 	}
 	_ = os.Chdir("/") // so that no caller's file system stays busy
-	if options.Private == "" {
-		slog.Info("listening", "socket", options.Home.Socket, "version", api.Version, "pid", os.Getpid())
+	for _, listener := range listeners {
+		if options.Private == "" {
+			slog.Info("listening", "address", listener.Addr().String(), "version", api.Version, "pid", os.Getpid())
+		}
 	}
-	go func() {
-		_ = service.Serve(listener) // ends when the listener is closed
-		life.Stop()
-	}()
 	await(options, life, service)
 
 	if successor := life.successor(); successor != "" {
-		socket, err := listener.File()
-		listener.Close()
+		sockets, err := handOver(listeners)
 		life.drain(partingPatience)
 		service.Close()
 		time.Sleep(lateComerPatience)
-		return errors.Join(err, replace(successor, options, socket))
+		return errors.Join(err, replace(successor, options, sockets))
 	}
 	if options.Private == "" {
 		defer time.Sleep(lateComerPatience)
@@ -100,6 +102,14 @@ func await(options Options, life *Life, service Service) {
 			life.Stop()
 		}()
 		<-ctx.Done()
+		return
+	}
+	if options.System {
+		// Its socket stays, so that clients are told that it is down rather than start their own.
+		<-ctx.Done()
+		stop() // a second signal ends the process at once
+		life.Drain(false)
+		<-life.ctx.Done()
 		return
 	}
 	ours, _ := os.Stat(options.Home.Socket)

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -17,7 +18,8 @@ type Life struct {
 
 	mu       sync.Mutex
 	active   int
-	effects  int // the active requests that an upgrade must not cut short
+	runs     int // the active requests that an upgrade must not cut short
+	draining bool
 	lastUsed time.Time
 	next     string
 }
@@ -43,32 +45,61 @@ func (l *Life) Stop() {
 
 func (l *Life) stop() { l.cancel(api.Failf(api.KindCancelled, "the broker was stopped")) }
 
-// Enter admits a request from a client in clientDir, until leave is called. It gives nil
-// when the broker is leaving. An upgrade waits for a moment with no request that has effects.
-func (l *Life) Enter(clientDir string, hasEffects bool) (leave func()) {
-	upgrade := l.programs.upgrade(clientDir)
+// Drain lets the runs finish, admits no new one, and then stops the broker or starts it afresh.
+func (l *Life) Drain(restart bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if upgrade != "" && l.effects == 0 && l.ctx.Err() == nil {
-		l.next = upgrade
-		l.stop()
-	}
 	if l.ctx.Err() != nil {
-		return nil
+		return
 	}
-	l.count(1, hasEffects)
-	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.count(-1, hasEffects)
+	if l.draining, l.next = true, ""; restart && l.programs != nil {
+		l.next = filepath.Join(l.programs.dir, "mcpxd")
+	}
+	if l.runs == 0 {
+		l.stop()
 	}
 }
 
-func (l *Life) count(change int, hasEffects bool) {
+// Draining reports whether new runs are being held back.
+func (l *Life) Draining() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.draining
+}
+
+// Enter admits a request from a client in clientDir, until leave is called. It gives nil when the
+// request should go to the next broker. An upgrade waits for a moment with no run.
+func (l *Life) Enter(ctx context.Context, clientDir string, isRun bool) (leave func()) {
+	upgrade := l.programs.upgrade(clientDir)
+	l.mu.Lock()
+	if upgrade != "" && l.runs == 0 && l.ctx.Err() == nil {
+		l.next = upgrade
+		l.stop()
+	}
+	if l.ctx.Err() != nil || l.draining && isRun {
+		l.mu.Unlock()
+		select {
+		case <-l.ctx.Done():
+		case <-ctx.Done():
+		}
+		return nil
+	}
+	defer l.mu.Unlock()
+	l.count(1, isRun)
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.count(-1, isRun); l.draining && l.runs == 0 {
+			l.stop()
+		}
+	}
+}
+
+func (l *Life) count(change int, isRun bool) {
 	l.requests.Add(change)
 	l.active, l.lastUsed = l.active+change, time.Now()
-	if hasEffects {
-		l.effects += change
+	if isRun {
+		l.runs += change
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,19 +19,33 @@ import (
 // How long to wait for a broker that has the lock to start listening, or to finish leaving.
 const claimPatience = 30 * time.Second
 
-// listen claims the state directory and opens the socket. It gives home.ErrClaimed once another broker answers there.
-func listen(options Options) (listener *net.UnixListener, lock *os.File, err error) {
+// listen claims the state directory and opens the sockets that were not inherited.
+// It gives home.ErrClaimed once another broker answers there.
+func listen(options Options) (listeners []net.Listener, lock *os.File, err error) {
 	if options.Private == "" {
 		if lock, err = claim(options); err != nil {
 			return nil, nil, err
 		}
 	}
-	if options.ListenFD != 0 {
-		listener, err = inherit(options.ListenFD)
-	} else {
-		listener, err = bind(options.Home.Socket)
+	listeners = options.Inherited
+	lacks := func(network string) bool {
+		return !slices.ContainsFunc(listeners, func(l net.Listener) bool { return l.Addr().Network() == network })
 	}
-	return listener, lock, err
+	if options.Listen != "" && lacks("tcp") {
+		listener, err := net.Listen("tcp", options.Listen)
+		if err != nil {
+			return nil, nil, err
+		}
+		listeners = append(listeners, listener)
+	}
+	if lacks("unix") {
+		listener, err := bind(options.Home.Socket, options.System)
+		if err != nil {
+			return nil, nil, err
+		}
+		listeners = append(listeners, listener)
+	}
+	return listeners, lock, nil
 }
 
 func claim(options Options) (*os.File, error) {
@@ -43,7 +57,7 @@ func claim(options Options) (*os.File, error) {
 		if !errors.Is(err, home.ErrClaimed) {
 			return lock, err
 		}
-		if options.ListenFD == 0 && answers(options.Home.Socket) {
+		if len(options.Inherited) == 0 && answers(options.Home.Socket) {
 			return nil, fmt.Errorf("%w on %s; mcpx stop ends it", err, options.Home.Socket)
 		}
 	}
@@ -58,41 +72,23 @@ func answers(socket string) bool {
 	return err == nil
 }
 
-func bind(socket string) (*net.UnixListener, error) {
+func bind(socket string, forEveryone bool) (net.Listener, error) {
 	if info, err := os.Lstat(socket); err == nil && info.Mode().Type() == fs.ModeSocket && !answers(socket) {
 		_ = os.Remove(socket) // left by a broker that was killed
 	}
+	_ = os.MkdirAll(filepath.Dir(socket), 0o755) // listening says what is wrong
+	// Clients tell a shared broker by its socket's mode, so it must never have another.
+	mask := 0o177
+	if forEveryone {
+		mask = 0o111
+	}
+	defer unix.Umask(unix.Umask(mask))
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
 	if err != nil {
 		return nil, fmt.Errorf("%w; set MCPX_SOCKET to a short path that is free", err)
 	}
 	listener.SetUnlinkOnClose(false)
-	return listener, os.Chmod(socket, 0o600)
-}
-
-func inherit(fd int) (*net.UnixListener, error) {
-	file := os.NewFile(uintptr(fd), "socket")
-	defer file.Close()
-	listener, err := net.FileListener(file)
-	if local, ok := listener.(*net.UnixListener); ok {
-		return local, nil
-	}
-	return nil, errors.Join(fmt.Errorf("descriptor %d is not a listening Unix socket", fd), err)
-}
-
-// releaseInherited keeps the descriptors that we were started with from servers and containers.
-// A broker that outlives its client also closes them: someone may be waiting for a pipe to end.
-func releaseInherited(options Options) {
-	entries, _ := os.ReadDir("/dev/fd")
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd <= 2 || err != nil || flags&unix.FD_CLOEXEC != 0 {
-			continue
-		}
-		if unix.CloseOnExec(fd); options.Idle > 0 && fd != options.ListenFD {
-			_ = unix.Close(fd)
-		}
-	}
+	return listener, nil
 }
 
 // logToFile moves standard error to the log, which tells the client that we are ready.

@@ -3,9 +3,11 @@ package daemon
 import (
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -64,15 +66,30 @@ func (p *programs) same(other *programs) bool {
 	return p.size == other.size && p.changed.Equal(other.changed)
 }
 
-// replace turns this process into another broker, which keeps the socket and all who wait at it.
-func replace(program string, options Options, socket *os.File) error {
+// handOver closes the listeners, and gives copies of them that outlive this program.
+func handOver(listeners []net.Listener) (sockets []*os.File, err error) {
+	for _, listener := range listeners {
+		socket, err := listener.(interface{ File() (*os.File, error) }).File()
+		if listener.Close(); err != nil {
+			return nil, err
+		}
+		sockets = append(sockets, socket)
+	}
+	return sockets, nil
+}
+
+// replace turns this process into another broker, which keeps the sockets and all who wait at them.
+func replace(program string, options Options, sockets []*os.File) error {
 	slog.Info("replacing this broker", "program", program)
-	if _, err := unix.FcntlInt(socket.Fd(), unix.F_SETFD, 0); err != nil {
-		return err
+	var fds []string
+	for _, socket := range sockets {
+		defer socket.Close()
+		if _, err := unix.FcntlInt(socket.Fd(), unix.F_SETFD, 0); err != nil {
+			return err
+		}
+		fds = append(fds, strconv.Itoa(int(socket.Fd())))
 	}
 	_ = os.Chdir(options.Origin.Dir) // it may be gone
-	args := append([]string{program}, os.Args[1:]...)
-	err := syscall.Exec(program, append(args, "--listen-fd", strconv.Itoa(int(socket.Fd()))), os.Environ())
-	socket.Close()
+	err := syscall.Exec(program, append([]string{program}, os.Args[1:]...), append(os.Environ(), home.ListenVariable+"="+strings.Join(fds, " ")))
 	return fmt.Errorf("cannot start %s: %w", program, err)
 }

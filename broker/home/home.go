@@ -43,6 +43,20 @@ func Personal() (Home, error) {
 // Images is the directory of the image store.
 func (h Home) Images() string { return filepath.Join(h.Cache, "images") }
 
+// SystemSocket is where the system broker listens.
+const SystemSocket = "/run/mcpx/mcpx.sock"
+
+// ListenVariable lists the descriptors of listening sockets that a broker is started with.
+const ListenVariable = "MCPX_LISTEN_FDS"
+
+// System is the system broker's place.
+func System() (Home, error) {
+	state, stateErr := filepath.Abs(cmp.Or(os.Getenv("MCPX_STATE_DIR"), "/var/lib/mcpx"))
+	cache, cacheErr := filepath.Abs(cmp.Or(os.Getenv("MCPX_CACHE_DIR"), "/var/cache/mcpx"))
+	socket, socketErr := filepath.Abs(cmp.Or(os.Getenv("MCPX_SOCKET"), SystemSocket))
+	return Home{State: state, Cache: cache, Run: state, Socket: socket}, cmp.Or(stateErr, cacheErr, socketErr)
+}
+
 // Make creates the directories that hold secrets and sockets, and refuses any that another user made.
 func (h Home) Make() error {
 	for _, dir := range []string{h.State, h.Run} {

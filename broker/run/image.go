@@ -31,7 +31,15 @@ func (rn *Runner) openImage(ctx context.Context, p *plan) (image *images.Image, 
 		progress = func(store.Step) { announce() }
 		defer p.Stream.Send(api.Frame{Type: api.FrameStarting})
 	}
-	held, err := rn.Images.Get(ctx, ref, progress)
+	var held *store.Unpacked
+	if rn.Shared || p.Origin.Token != nil {
+		// A pull would reach a host of the caller's choosing, with the broker's credentials.
+		if held, err = rn.Images.Open(ctx, ref); err != nil {
+			return nil, nil, api.Failf(api.KindDenied, "this broker is shared, and has no image %.200s", ref).WithHint("its admin adds one with mcpx images pull")
+		}
+	} else {
+		held, err = rn.Images.Get(ctx, ref, progress)
+	}
 	if err != nil {
 		return nil, nil, api.AsFailure(err, api.KindUnavailable)
 	}

@@ -71,6 +71,7 @@ type plan struct {
 func (rn *Runner) plan(ctx context.Context, client Client, options api.Options, script string) (*plan, error) {
 	client.Caller.Session = cmp.Or(options.Session, client.Caller.Session)
 	client.Caller.Parent = cmp.Or(options.Parent, client.Caller.Parent)
+	client.Caller = client.Origin.Token.Pin(client.Caller)
 	amounts := map[string]api.Amount{}
 	if options.Timeout != "" {
 		amounts[string(limits.Timeout)] = options.Timeout

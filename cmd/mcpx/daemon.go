@@ -1,13 +1,20 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+)
 
 func init() {
 	verb(groupOperate, &cobra.Command{
-		Use:   "daemon",
-		Short: "Run the broker in the foreground",
-		Long:  "Run the broker in the foreground. Other commands start one by themselves when there is none.",
-		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return becomeMcpxd("--config", global.config) },
+		Use:                "daemon [--system] [--listen ADDRESS]",
+		Short:              "Run the broker in the foreground",
+		DisableFlagParsing: true, // the flags, and their help, are mcpxd's
+		RunE: func(*cobra.Command, []string) error {
+			at := slices.Index(os.Args, "daemon")
+			return becomeMcpxd(slices.Concat(os.Args[1:at], os.Args[at+1:])...)
+		},
 	})
 }

@@ -55,7 +55,12 @@ func show(value any, text func() error) error {
 
 // printTable prints aligned columns. The first row is the heading, and each cell stays on its line.
 func printTable(rows [][]string) error {
-	var aligned bytes.Buffer
+	_, err := io.WriteString(stdout, alignTable(rows))
+	return err
+}
+
+func alignTable(rows [][]string) string {
+	var aligned strings.Builder
 	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
@@ -64,11 +69,8 @@ func printTable(rows [][]string) error {
 		}
 		fmt.Fprintln(table, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
-	_, err := aligned.WriteTo(stdout)
-	return err
+	_ = table.Flush() // into memory
+	return aligned.String()
 }
 
 // say tells the user something on standard error.

@@ -1,15 +1,21 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/client"
 	"mcpx.dev/mcpx/limits"
+	"mcpx.dev/mcpx/policy/places"
 )
 
 // runFlags are the flags of the verbs that make a run. One verb runs, so they share one value.
@@ -92,6 +98,9 @@ func narrowing(cmd *cobra.Command) (api.Narrowing, error) {
 	if file := os.Getenv("MCPX_POLICY"); file != "" {
 		files = append(files, file)
 	}
+	if client.SharedEndpoint() != "" && !runFlags.noDaemon {
+		files = append(files, ownPolicies()...)
+	}
 	var err error
 	if narrowed.Policies, err = readPolicies(files); err != nil {
 		return narrowed, err
@@ -106,13 +115,29 @@ func readPolicies(paths []string) (files []api.PolicyFile, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the policy: %w", err)
 		}
-		data, err := readAtMost(file, limits.MiB)
+		isLock := filepath.Base(path) == places.LockFile
+		data, err := readAtMost(file, maxText)
 		if file.Close(); err != nil {
 			return nil, fmt.Errorf("cannot read %s: %w", path, err)
 		}
-		files = append(files, api.PolicyFile{Name: path, Data: data})
+		files = append(files, api.PolicyFile{Name: path, Data: data, Lock: isLock})
 	}
 	return files, nil
+}
+
+// ownPolicies finds the user's and the project's files, which a shared broker does not read itself.
+func ownPolicies() (paths []string) {
+	if home := os.Getenv("HOME"); home != "" {
+		paths = places.Policies(places.User(home))
+	}
+	dir, _ := os.Getwd() // without one, no broker is reached either
+	for _, project := range places.Projects(dir) {
+		paths = append(append(paths, places.Policies(project.PolicyDir)...), project.Lock)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool {
+		_, err := os.Lstat(path)
+		return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+	})
 }
 
 // runOptions gives what the flags ask of a run, inputs aside.

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"strconv"
 	"time"
 
@@ -16,37 +17,43 @@ func init() {
 		Use:   "status",
 		Short: "Show the broker, its runs, and who holds each server",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			status, running, err := doIfRunning(cmd, api.Status, api.None{})
-			if err != nil {
-				return err
-			}
-			if !running {
-				status = api.StatusReply{Runs: []api.ActiveRun{}, Instances: []api.Instance{}}
-			}
-			return show(status, func() error { return printStatus(status) })
-		},
+		RunE:  showStatus,
 	})
 }
 
-func printStatus(status api.StatusReply) error {
-	if !status.Running {
-		_, err := fmt.Fprintln(stdout, "no broker is running; the next command that needs one starts it")
+func showStatus(cmd *cobra.Command, _ []string) error {
+	status, running, err := doIfRunning(cmd, api.Status, api.None{})
+	if err != nil {
 		return err
 	}
-	fmt.Fprintf(stdout, "broker %s, pid %d, up %s, on %s\nwarm containers: %d\n", status.Version, status.PID, age(status.Started), status.Socket, status.Warm)
+	if !running {
+		status = api.StatusReply{Runs: []api.ActiveRun{}, Instances: []api.Instance{}}
+	}
+	return show(status, func() error { return printStatus(stdout, status) })
+}
+
+func printStatus(out io.Writer, status api.StatusReply) error {
+	if !status.Running {
+		_, err := fmt.Fprintln(out, "no broker is running; the next command that needs one starts it")
+		return err
+	}
+	fmt.Fprintf(out, "broker %s, pid %d, up %s, on %s\n", status.Version, status.PID, age(status.Started), status.Socket)
+	fmt.Fprintf(out, "runs: %d running, %d queued; warm containers: %d\n", len(status.Runs), status.Queued, status.Warm)
+	approvals := [][]string{{"APPROVAL", "USER", "TOOL", "EXPIRES IN"}}
+	for _, parked := range status.Approvals {
+		approvals = append(approvals, []string{parked.ID, parked.Caller.User, parked.Server + "." + parked.Tool, time.Until(parked.Expires).Round(time.Second).String()})
+	}
+	instances := [][]string{{"SERVER", "STATE", "PRINCIPAL", "SCOPE", "HOLDER", "PID", "CALLS", "AGE"}}
+	for _, in := range status.Instances {
+		instances = append(instances, []string{in.Server, in.State, cmp.Or(in.Principal, "-"), cmp.Or(in.Scope, "-"), cmp.Or(in.Holder, "-"), strconv.Itoa(in.PID), fmt.Sprint(in.Calls), age(in.Started)})
+	}
 	runs := [][]string{{"RUN", "USER", "SESSION", "CALLS", "AGE"}}
 	for _, run := range status.Runs {
 		runs = append(runs, []string{run.ID, run.Caller.User, cmp.Or(run.Caller.Session, "-"), fmt.Sprint(run.Calls), age(run.Started)})
 	}
-	instances := [][]string{{"SERVER", "STATE", "SCOPE", "HOLDER", "PID", "CALLS", "AGE"}}
-	for _, in := range status.Instances {
-		instances = append(instances, []string{in.Server, in.State, cmp.Or(in.Scope, "-"), cmp.Or(in.Holder, "-"), strconv.Itoa(in.PID), fmt.Sprint(in.Calls), age(in.Started)})
-	}
-	for _, table := range [][][]string{runs, instances} {
+	for _, table := range [][][]string{approvals, instances, runs} {
 		if len(table) > 1 {
-			fmt.Fprintln(stdout)
-			if err := printTable(table); err != nil {
+			if _, err := io.WriteString(out, "\n"+alignTable(table)); err != nil {
 				return err
 			}
 		}

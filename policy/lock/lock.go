@@ -13,10 +13,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"mcpx.dev/mcpx/policy/places"
 )
 
 // FileName is what a lock file is called.
-const FileName = "mcpx.lock"
+const FileName = places.LockFile
 
 const version = 1
 

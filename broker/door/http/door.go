@@ -14,8 +14,12 @@ import (
 	"mcpx.dev/mcpx/broker/daemon"
 	mcpdoor "mcpx.dev/mcpx/broker/door/mcp"
 	"mcpx.dev/mcpx/broker/home"
+	"mcpx.dev/mcpx/broker/identity"
+	"mcpx.dev/mcpx/broker/metrics"
 	"mcpx.dev/mcpx/broker/run"
 	"mcpx.dev/mcpx/credentials"
+	"mcpx.dev/mcpx/credentials/token"
+	"mcpx.dev/mcpx/limits"
 )
 
 // Door is the API of one broker.
@@ -24,18 +28,29 @@ type Door struct {
 	Runner  *run.Runner
 	Configs *config.Loader
 	Secrets *credentials.Store
+	Tokens  *token.Store
+	Metrics *metrics.Metrics
 	Life    *daemon.Life
+	Network *Network
+	System  bool
 	Home    home.Home
 	// DefaultOrigin stands for a request that names none.
 	DefaultOrigin api.Origin
 
+	users   identity.Directory
 	server  *http.Server
 	started time.Time
 	mcp     mcpdoor.Endpoint
 }
 
-// Serve answers requests until the listener is closed.
-func (d *Door) Serve(listener net.Listener) error {
+// Serve answers on the listeners, in the background, until they are closed.
+func (d *Door) Serve(listeners []net.Listener) (err error) {
+	secured := make([]net.Listener, len(listeners))
+	for i, listener := range listeners {
+		if secured[i], err = d.Network.secure(listener); err != nil {
+			return err
+		}
+	}
 	mux := http.NewServeMux()
 	for _, known := range routes {
 		mux.Handle(known.method+" "+known.path, d.handler(known))
@@ -55,29 +70,62 @@ func (d *Door) Serve(listener net.Listener) error {
 			return context.WithValue(ctx, connKey{}, conn)
 		},
 	}
-	return d.server.Serve(listener)
+	if d.System || len(listeners) > 1 {
+		d.server.ConnState = new(connections).track
+	}
+	if d.System {
+		d.server.MaxHeaderBytes = 64 * limits.KiB
+	}
+	for _, listener := range secured {
+		go func() {
+			_ = d.server.Serve(listener) // ends when the listener is closed
+			d.Life.Stop()
+		}()
+	}
+	return nil
 }
 
 func (d *Door) handler(known route) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, received *http.Request) {
 		r := &Request{Request: received, w: w}
-		if err := d.identify(r); err != nil {
-			r.refuse(err)
-			return
-		}
-		leave := d.Life.Enter(r.Header.Get(api.HeaderPrograms), r.Method != http.MethodGet && !known.streams)
-		if leave == nil {
-			w.Header().Set(api.HeaderRetry, "true")
-			w.Header().Set("Retry-After", "1")
-			w.Header().Set("Connection", "close")
-			r.refuse(api.Failf(api.KindUnavailable, "the broker is leaving, and did nothing").WithHint("send the request again"))
-			return
-		}
-		defer leave()
-		if err := known.serve(d, r); err != nil {
-			r.refuse(err)
+		if err := d.answer(r, known); err != nil {
+			d.Metrics.Refusal(r.refuse(err))
 		}
 	})
+}
+
+func (d *Door) answer(r *Request, known route) error {
+	if known.path == api.Health.Path { // for load balancers, which have no token
+		return known.serve(d, r)
+	}
+	release, err := d.identify(r)
+	if release != nil {
+		defer release()
+	}
+	if err != nil {
+		return err
+	}
+	if err := d.authorize(r, known); err != nil {
+		return err
+	}
+	var clientDir string
+	if r.owner {
+		clientDir = r.Header.Get(api.HeaderPrograms)
+	}
+	leave := d.Life.Enter(r.Context(), clientDir, known.isRun)
+	if leave == nil {
+		r.w.Header().Set(api.HeaderRetry, "true")
+		r.w.Header().Set("Retry-After", "1")
+		r.w.Header().Set("Connection", "close")
+		return api.Failf(api.KindUnavailable, "the broker is leaving, and did nothing").WithHint("send the request again")
+	}
+	defer leave()
+	give, err := d.buffer(r)
+	if err != nil {
+		return err
+	}
+	defer give()
+	return known.serve(d, r)
 }
 
 // snapshot gives the config and policy in force for a request.

@@ -9,7 +9,6 @@ import (
 	"mcpx.dev/mcpx/broker/audit"
 	"mcpx.dev/mcpx/broker/govern"
 	"mcpx.dev/mcpx/limits"
-	"mcpx.dev/mcpx/policy"
 )
 
 func init() {
@@ -58,7 +57,7 @@ func (d *Door) watchApprovals(r *Request, _ api.None, send func(api.Approval) er
 
 // auditLog sends lines as they are stored, so that their hashes still hold.
 func (d *Door) auditLog(r *Request, query api.AuditQuery) error {
-	if !d.readsAllRecords(r.Caller) {
+	if !d.isAdmin(r) {
 		if query.Principal != "" && query.Principal != r.Caller.Principal {
 			return api.Failf(api.KindDenied, "only an admin may read another principal's records")
 		}
@@ -76,13 +75,4 @@ func (d *Door) auditLog(r *Request, query api.AuditQuery) error {
 	}
 	_ = out.Flush() // a client that left has nobody to tell
 	return err
-}
-
-// readsAllRecords is true of the broker's own user, who owns the files, and of policy's admins.
-func (d *Door) readsAllRecords(caller api.Caller) bool {
-	if caller.Principal == self().Principal {
-		return true
-	}
-	p, err := d.Runner.Loader.Policies.Load(policy.Request{})
-	return err == nil && p.Admins.Include(policy.Caller(caller))
 }

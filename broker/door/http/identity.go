@@ -2,113 +2,142 @@ package httpdoor
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"net"
 	"net/http"
 	"os"
-	"os/user"
-	"strconv"
-	"sync"
-	"syscall"
+	"strings"
 
 	"mcpx.dev/mcpx/broker/api"
-	"mcpx.dev/mcpx/broker/client"
 	"mcpx.dev/mcpx/broker/peer"
+	"mcpx.dev/mcpx/credentials/token"
+	"mcpx.dev/mcpx/policy"
 )
 
 type connKey struct{}
 
-// identify says who a request is from. A personal broker serves its own user alone.
-func (d *Door) identify(r *Request) error {
+// who is what the broker has established about a request's sender.
+type who struct {
+	Caller api.Caller
+	Origin api.Origin
+	scope  string
+	// owner is a personal broker's own user, whose paths and programs it may use.
+	owner bool
+}
+
+// identify says who a request is from. release must be called when the request ends.
+func (d *Door) identify(r *Request) (release func(), err error) {
+	release = func() {}
 	switch conn := r.Context().Value(connKey{}).(type) {
 	case innerConn:
-		r.Caller, r.Origin = conn.caller, conn.origin
+		r.who = conn.who
 	case *net.UnixConn:
-		if uid, err := peer.UID(conn); err != nil || uid != os.Geteuid() {
-			return api.Failf(api.KindDenied, "this broker belongs to another user").WithHint("set MCPX_STATE_DIR to a directory of your own")
-		}
-		r.Caller, r.Origin = self(), d.DefaultOrigin
-		if header := r.Header.Get(api.HeaderOrigin); header != "" {
-			var err error
-			if r.Origin, err = api.DecodeOrigin(header); err != nil {
-				return api.AsFailure(err, api.KindUsage)
-			}
-		}
+		err = d.identifyPeer(r, conn)
 	default:
-		return api.Failf(api.KindDenied, "cannot tell who is calling")
+		release, err = d.identifyToken(r)
 	}
 	r.Caller.Session, r.Caller.Parent = r.Header.Get(api.HeaderSession), r.Header.Get(api.HeaderParent)
+	r.Caller = r.Origin.Token.Pin(r.Caller)
+	return release, err
+}
+
+func (d *Door) identifyPeer(r *Request, conn *net.UnixConn) error {
+	uid, err := peer.UID(conn)
+	if err != nil || !d.System && uid != os.Geteuid() {
+		return api.Failf(api.KindDenied, "this broker belongs to another user").WithHint("set MCPX_STATE_DIR to a directory of your own")
+	}
+	if r.Caller, err = d.users.Caller(uid); err != nil {
+		return api.Failf(api.KindUnavailable, "cannot look up user %d: %v", uid, err)
+	}
+	r.owner, r.scope, r.Origin = !d.System, api.ScopeRun, d.DefaultOrigin
+	if uid == 0 || uid == os.Geteuid() {
+		r.scope = api.ScopeAdmin
+	}
+	return d.readOrigin(r)
+}
+
+// readOrigin takes all of the owner's origin. Anyone else's would point into the broker's own files.
+func (d *Door) readOrigin(r *Request) error {
+	header := r.Header.Get(api.HeaderOrigin)
+	if header == "" {
+		return nil
+	}
+	origin, err := api.DecodeOrigin(header)
+	switch {
+	case err != nil:
+		return api.AsFailure(err, api.KindUsage)
+	case r.owner:
+		r.Origin = origin
+	case origin.Config != "":
+		return api.Failf(api.KindUsage, "this broker is shared, so it uses only its own config").
+			WithHint("drop --config and MCPX_CONFIG, or set MCPX_STATE_DIR to use a broker of your own")
+	default:
+		r.Origin.PID = origin.PID
+	}
 	return nil
 }
 
-var self = sync.OnceValue(func() api.Caller { return callerOf(os.Geteuid()) })
-
-// callerOf names a user id. One that the user database lacks goes by its number.
-func callerOf(uid int) api.Caller {
-	id := strconv.Itoa(uid)
-	caller := api.Caller{Principal: "uid:" + id, User: id}
-	account, err := user.LookupId(id)
+func (d *Door) identifyToken(r *Request) (release func(), err error) {
+	if err := d.Network.admits(r.Request); err != nil {
+		return nil, err
+	}
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	found, valid, err := d.Tokens.Check(strings.TrimSpace(secret))
+	if !strings.EqualFold(scheme, "Bearer") {
+		err = errors.New("a request over TCP needs a token")
+	} else if err != nil && !errors.Is(err, token.ErrUnknown) && !errors.Is(err, token.ErrExpired) {
+		return nil, api.Failf(api.KindUnavailable, "the broker cannot read its tokens")
+	}
 	if err != nil {
-		return caller
+		r.w.Header().Set("WWW-Authenticate", `Bearer realm="mcpx"`)
+		return nil, statusError{http.StatusUnauthorized, api.AsFailure(err, api.KindDenied).WithHint("an admin makes one with mcpx token create; set MCPX_TOKEN to it")}
 	}
-	caller.User = account.Username
-	groupIDs, _ := account.GroupIds()
-	for _, groupID := range groupIDs {
-		if group, err := user.LookupGroupId(groupID); err == nil {
-			caller.Groups = append(caller.Groups, group.Name)
-		}
-	}
-	return caller
+	// The prefix keeps a token from passing for a user of the same name.
+	r.Caller = api.Caller{Principal: "token:" + found.Name, User: "token:" + found.Name, Groups: found.Groups}
+	r.scope, r.Origin = found.Scope, d.DefaultOrigin
+	r.Origin.Token = &api.TokenLimits{Session: found.Session, Policies: allowOnly(found.Name, found.Allow)}
+
+	ctx, expire := context.WithDeadlineCause(r.Context(), found.Expires, api.AsFailure(token.ErrExpired, api.KindDenied))
+	ctx, revoke := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(valid, func() { revoke(api.Failf(api.KindDenied, "the token was revoked")) })
+	r.Request = r.WithContext(ctx)
+	return func() { stop(); expire() }, d.readOrigin(r)
 }
 
-// innerConn is a connection from inside the broker, on behalf of a caller who has been identified.
-type innerConn struct {
-	net.Conn
-	caller api.Caller
-	origin api.Origin
+// allowOnly is a token's layer of policy.
+func allowOnly(name string, globs []string) []api.PolicyFile {
+	if len(globs) == 0 {
+		return nil
+	}
+	layer, _ := json.Marshal(object{"version": 1, "default": "deny", "rules": []object{{"name": "allow", "tools": globs, "effect": "allow"}}})
+	return []api.PolicyFile{{Name: "token " + name, Data: layer}}
 }
 
-// clientFor gives a client that acts as r's caller, so that a door built on the client can run in the broker.
-func (d *Door) clientFor(r *Request) *client.Client {
-	caller, origin := r.Caller, r.Origin
-	dial := func(context.Context) (net.Conn, http.Header, error) {
-		near, far, err := socketPair()
-		if err != nil {
-			return nil, nil, err
-		}
-		go func() { _ = d.server.Serve(&oneConn{conn: innerConn{far, caller, origin}}) }()
-		return near, nil, nil
+// isAdmin is true of root, the broker's own user, an admin's token, and the users that policy names.
+func (d *Door) isAdmin(r *Request) bool {
+	if r.scope == api.ScopeAdmin || r.Origin.Token != nil {
+		return r.scope == api.ScopeAdmin
 	}
-	return &client.Client{Dial: dial, Session: caller.Session, Parent: caller.Parent}
+	p, err := d.Runner.Loader.Policies.Load(policy.Request{})
+	return err == nil && p.Admins.Include(policy.Caller(r.Caller))
 }
 
-func socketPair() (a, b net.Conn, err error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err != nil {
-		return nil, nil, err
+// sees gives the principal whose things a request may see: its own, or "" for everyone's.
+func (d *Door) sees(r *Request) string {
+	if d.isAdmin(r) {
+		return ""
 	}
-	fileA, fileB := os.NewFile(uintptr(fds[0]), "inner"), os.NewFile(uintptr(fds[1]), "inner")
-	defer fileA.Close()
-	defer fileB.Close()
-	if a, err = net.FileConn(fileA); err == nil {
-		if b, err = net.FileConn(fileB); err != nil {
-			a.Close()
-		}
-	}
-	return a, b, err
+	return r.Caller.Principal
 }
 
-// oneConn is a listener that accepts one connection.
-type oneConn struct{ conn net.Conn }
-
-func (l *oneConn) Accept() (net.Conn, error) {
-	conn := l.conn
-	if l.conn = nil; conn == nil {
-		return nil, net.ErrClosed
+func (d *Door) authorize(r *Request, known route) error {
+	switch {
+	case r.scope == api.ScopeMetrics && known.path == metricsPath:
+	case r.scope == api.ScopeMetrics, r.scope == api.ScopeRead && (r.Method != http.MethodGet || known.streams):
+		return api.Failf(api.KindDenied, "a token with the scope %s may not %s %s", r.scope, r.Method, known.path)
+	case known.admin && !d.isAdmin(r):
+		return api.Failf(api.KindDenied, "only an admin may do that").WithHint("admins are root, and those under admins: in the admin's policy")
 	}
-	return conn, nil
+	return nil
 }
-
-func (*oneConn) Close() error   { return nil }
-func (*oneConn) Addr() net.Addr { return &net.UnixAddr{Name: "inner", Net: "unix"} }

@@ -12,29 +12,60 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/call"
 	"mcpx.dev/mcpx/limits"
 )
 
 // Request is an HTTP request whose caller is known.
 type Request struct {
 	*http.Request
-	Caller api.Caller
-	Origin api.Origin
-	w      http.ResponseWriter
+	who
+	w http.ResponseWriter
 }
 
 // A request's body holds a script and its inputs, in base64.
 const maxBody = 192 * limits.MiB
+
+const (
+	smallBody = 16 * limits.KiB
+	// A body with no Content-Length is counted as this long, so it may be no longer.
+	maxUnannounced = 4 * limits.MiB
+)
+
+// buffer counts a large body against the caller's quota, until give is called.
+func (d *Door) buffer(r *Request) (give func(), err error) {
+	size := r.ContentLength
+	if size < 0 {
+		size = maxUnannounced
+		r.Body = http.MaxBytesReader(r.w, r.Body, size)
+	}
+	if size < smallBody || size > maxBody {
+		return func() {}, nil // the latter is refused unread
+	}
+	p, err := d.Runner.Loader.Policy(r.Origin, api.Narrowing{}, "")
+	if err != nil {
+		return nil, err
+	}
+	give, err = d.Ledger.Take((&call.Snapshot{Caller: r.Caller, Policy: p}).Subject(), limits.Buffered, size)
+	if err != nil {
+		return nil, call.Describe(err, api.KindLimit)
+	}
+	return give, nil
+}
 
 func (r *Request) decode(in any) error {
 	if r.Method == http.MethodGet {
 		return r.decodeQuery(reflect.ValueOf(in).Elem())
 	}
 	// Reading to the end is also what makes net/http notice a client that hangs up.
-	body, err := io.ReadAll(http.MaxBytesReader(r.w, r.Body, maxBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+	var body []byte
+	var err error = &http.MaxBytesError{Limit: maxBody}
+	if r.ContentLength <= maxBody {
+		body, err = io.ReadAll(r.Body)
+	}
+	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return statusError{http.StatusRequestEntityTooLarge,
-			api.Failf(api.KindUsage, "the request is larger than %s", limits.FormatSize(maxBody)).WithHint("send less input")}
+			api.Failf(api.KindUsage, "the request is larger than %s", limits.FormatSize(tooLarge.Limit)).WithHint("send less, with a Content-Length")}
 	}
 	if err == nil && len(body) > 0 {
 		// A misspelt option, such as a limit or a policy, must not be dropped in silence.

@@ -8,6 +8,7 @@ import (
 	"reflect"
 
 	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/call"
 )
 
 // route is an operation and the code that serves it. Each file registers its own in init.
@@ -15,7 +16,7 @@ type route struct {
 	method, path, summary string
 	admin                 bool
 	in, out               reflect.Type // for the OpenAPI description; out is nil for raw content
-	streams               bool
+	streams, isRun        bool
 	serve                 func(*Door, *Request) error
 }
 
@@ -95,8 +96,8 @@ type statusError struct {
 
 func (e statusError) Unwrap() error { return e.Failure }
 
-func (r *Request) refuse(err error) {
-	failure := api.AsFailure(err, api.KindUnavailable)
+func (r *Request) refuse(err error) *api.Failure {
+	failure := call.Describe(err, api.KindUnavailable)
 	status := http.StatusBadRequest
 	switch failure.Kind {
 	case api.KindDenied:
@@ -110,4 +111,5 @@ func (r *Request) refuse(err error) {
 		status = chosen.status
 	}
 	r.reply(status, api.Refusal{Error: failure.Message, Failure: failure})
+	return failure
 }

@@ -20,7 +20,7 @@ func init() {
 
 // handleRun registers an operation that makes a run, and replies in the form that the request chose.
 func handleRun[In any](op api.Op[In, api.Result], form func(In) string, start func(*run.Runner, context.Context, run.Client, In) (*api.Result, error)) {
-	routes = append(routes, newRoute(op, func(d *Door, r *Request, in In) error {
+	starting := newRoute(op, func(d *Door, r *Request, in In) error {
 		client := run.Client{Caller: r.Caller, Origin: r.Origin}
 		switch form(in) {
 		case "", "structured", "text":
@@ -40,7 +40,9 @@ func handleRun[In any](op api.Op[In, api.Result], form func(In) string, start fu
 			r.reply(http.StatusOK, result)
 		}
 		return err
-	}))
+	})
+	starting.isRun = true
+	routes = append(routes, starting)
 }
 
 type frameStream struct{ *stream }

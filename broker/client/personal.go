@@ -22,23 +22,9 @@ import (
 // ErrNotRunning is the failure of a client that may not start a broker and finds none.
 var ErrNotRunning = api.Failf(api.KindUnavailable, "no broker is running")
 
-// Options say how this process finds its broker.
-type Options struct {
-	Config  string // as given to --config
-	NoStart bool   // fail with ErrNotRunning rather than start a broker
-}
-
-// New finds the broker that this process's environment points to. A personal one is started on first use.
-func New(options Options) (*Client, error) {
+func dialPersonal(options Options, origin api.Origin) (dialer, error) {
 	place, err := home.Personal()
-	if err != nil {
-		return nil, api.AsFailure(err, api.KindUsage)
-	}
-	origin, err := api.Here(options.Config)
-	if err != nil {
-		return nil, api.AsFailure(err, api.KindUsage)
-	}
-	dial := func(ctx context.Context) (net.Conn, http.Header, error) {
+	return func(ctx context.Context) (net.Conn, http.Header, error) {
 		// A broker that was just started can be told to leave before we reach it, so try more than once.
 		for tries := 0; ; tries++ {
 			conn, header, err := dialSocket(place.Socket, origin)
@@ -52,8 +38,7 @@ func New(options Options) (*Client, error) {
 				return nil, nil, err
 			}
 		}
-	}
-	return &Client{Dial: dial, Session: os.Getenv("MCPX_SESSION_ID"), Parent: os.Getenv("MCPX_PARENT_SESSION_ID")}, nil
+	}, err
 }
 
 type noStartKey struct{}
