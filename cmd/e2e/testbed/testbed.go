@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 
@@ -25,7 +26,10 @@ type Bed struct {
 	Home    string
 	Project string // the working directory
 	State   string
-	Env     []string // later entries win
+	Env     []string            // later entries win
+	As      *syscall.Credential // whom commands run as, if not the test's own user
+
+	keepsBroker bool
 }
 
 // Programs builds mcpx, mcpxd and mcpx-guest, and gives their directory.
@@ -55,7 +59,9 @@ func New(t testing.TB) *Bed {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		b.Run("stop")
+		if !b.keepsBroker {
+			b.Run("stop")
+		}
 		if log, _ := os.ReadFile(filepath.Join(b.State, "broker.log")); t.Failed() {
 			t.Logf("broker.log:\n%s", log)
 		}
@@ -95,7 +101,7 @@ func (b *Bed) Write(path, text string) string {
 // Command prepares mcpx with these arguments.
 func (b *Bed) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(b.Bin, "mcpx"), args...)
-	cmd.Dir, cmd.Env = b.Project, b.Env
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = b.Project, b.Env, &syscall.SysProcAttr{Credential: b.As}
 	return cmd
 }
 
