@@ -19,25 +19,26 @@ func Describe(line []byte) string {
 	if json.Unmarshal(line, &r, jsontext.AllowInvalidUTF8(true)) != nil {
 		return "a damaged record; see mcpx audit verify\n"
 	}
-	var words []string
-	add := func(format string, value string) {
+	text := r.Time.Local().AppendFormat(make([]byte, 0, len(line)), time.DateTime)
+	text = fmt.Appendf(text, "  %s  %s  %-9s ", cmp.Or(r.User, "-"), cmp.Or(r.Run, "-"), r.Type)
+	add := func(before, value string) {
 		if value != "" {
-			words = append(words, fmt.Sprintf(format, value))
+			text = append(append(append(text, ' '), before...), value...)
 		}
 	}
-	add("%s", strings.Trim(r.Server+"."+r.Tool, "."))
-	add("%s", cmp.Or(r.Status, r.Effect))
-	add("by rule %s", r.Rule)
-	add("answered by %s", strings.Join(r.AnsweredBy, ", "))
-	add("%s", string(r.Args))
-	add("(arguments %.12s…)", r.ArgsHash)
-	add("script %.12s", r.Script)
-	add("policy %.12s", r.Policy)
-	add("%s", r.Reason)
+	brief := func(hash string) string { return hash[:min(len(hash), 12)] }
+	add("", strings.Trim(r.Server+"."+r.Tool, "."))
+	add("", cmp.Or(r.Status, r.Effect))
+	add("by rule ", r.Rule)
+	add("answered by ", strings.Join(r.AnsweredBy, ", "))
+	add("", string(r.Args))
+	add("arguments ", brief(r.ArgsHash))
+	add("script ", brief(r.Script))
+	add("policy ", brief(r.Policy))
+	add("", r.Reason)
 	if r.Type == Result || r.Type == RunEnd {
-		add("in %s", (time.Duration(r.DurationMs) * time.Millisecond).String())
+		add("in ", (time.Duration(r.DurationMs) * time.Millisecond).String())
 	}
-	text := fmt.Sprintf("%s  %s  %s  %-9s  %s", r.Time.Local().Format(time.DateTime), cmp.Or(r.User, "-"), cmp.Or(r.Run, "-"), r.Type, strings.Join(words, " "))
 	// A script chooses the name of a tool that does not exist, and must not be able to forge a line with it.
-	return strings.NewReplacer("\n", `\n`, "\r", `\r`).Replace(text) + "\n"
+	return strings.ReplaceAll(strings.ReplaceAll(string(text), "\n", `\n`), "\r", `\r`) + "\n"
 }

@@ -100,15 +100,19 @@ func TestTamperingFailsVerify(t *testing.T) {
 		":1: the record was edited": func(f []string) {
 			edit(f[2], func(b []byte) []byte { return bytes.Replace(b, []byte("push"), []byte("pull"), 1) })
 		},
-		":2: the record does not follow":          func(f []string) { edit(f[1], rehash) },
-		":2: record 6 stands where record 5":      func(f []string) { edit(f[1], dropLine(1)) },
-		"records 6 to 6 are missing":              func(f []string) { edit(f[1], dropLine(2)) },
-		"records 4 to 6 are missing":              func(f []string) { os.Remove(f[1]) },
-		"records 1 to 3 are missing":              func(f []string) { os.Remove(f[0]) },
-		"the log was cut off or rewritten":        func(f []string) { edit(f[2], dropLine(2)) },
-		":3: the record is cut off":               func(f []string) { edit(f[2], func(b []byte) []byte { return b[:len(b)-9] }) },
-		":4: it is not an audit record":           func(f []string) { edit(f[0], func(b []byte) []byte { return append(b, "{}\n"...) }) },
-		"the file does not follow from the one b": func(f []string) { other := t.TempDir(); write(other, 9); os.Rename(files(other)[1], f[1]) },
+		":2: the record does not follow":     func(f []string) { edit(f[1], rehash) },
+		":2: record 6 stands where record 5": func(f []string) { edit(f[1], dropLine(1)) },
+		"records 6 to 6 are missing":         func(f []string) { edit(f[1], dropLine(2)) },
+		"records 4 to 6 are missing":         func(f []string) { os.Remove(f[1]) },
+		"records 1 to 3 are missing":         func(f []string) { os.Remove(f[0]) },
+		"the log was cut off or rewritten":   func(f []string) { edit(f[2], dropLine(2)) },
+		":3: the record is cut off":          func(f []string) { edit(f[2], func(b []byte) []byte { return b[:len(b)-9] }) },
+		":4: it is not an audit record":      func(f []string) { edit(f[0], func(b []byte) []byte { return append(b, "{}\n"...) }) },
+		"the file does not follow": func(f []string) {
+			other := t.TempDir()
+			write(other, 9)
+			edit(f[1], func([]byte) []byte { return must(os.ReadFile(files(other)[1])) })
+		},
 	} {
 		dir := t.TempDir()
 		write(dir, 9)
@@ -369,9 +373,12 @@ func BenchmarkScan(b *testing.B) {
 	l.Close()
 	for name, scan := range map[string]func(){
 		"verify": func() { must(Verify(b.Context(), dir, api.AuditCheck{})) },
-		"run":    func() { read(b, dir, api.AuditQuery{Run: "other"}) },
-		"tool":   func() { read(b, dir, api.AuditQuery{Tool: "crm.*"}) },
-		"last":   func() { read(b, dir, api.AuditQuery{Last: 50, Principal: "uid:1000"}) },
+		"describe": func() {
+			_ = Read(b.Context(), dir, api.AuditQuery{}, func(line []byte) error { Describe(line); return nil })
+		},
+		"run":  func() { read(b, dir, api.AuditQuery{Run: "other"}) },
+		"tool": func() { read(b, dir, api.AuditQuery{Tool: "crm.*"}) },
+		"last": func() { read(b, dir, api.AuditQuery{Last: 50, Principal: "uid:1000"}) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(l.size)

@@ -62,7 +62,7 @@ func TestUnknownKeysAreReportedOnlyWhereTheSchemaListsItsKeys(t *testing.T) {
 }
 
 func TestFoldJoinsAllThatGoFolds(t *testing.T) {
-	for r := rune(0); r < 0x20000; r++ {
+	for r := range rune(0x20000) {
 		if other := unicode.SimpleFold(r); other != r && fold(string(r)) != fold(string(other)) {
 			t.Errorf("%q and %q differ", r, other)
 		}
