@@ -40,7 +40,7 @@ rules:
 - {name: small, tools: [t.say], when: args.n < 100, effect: allow}
 - {name: no-force, tools: ["*"], when: has(args.force) && args.force, effect: deny}
 - {name: that-id, tools: ["t.*"], when: has(args.n) && args.n == 42, effect: ask}`)
-	post := policyPost(t, b)
+	post, stdio, overHTTP := policyPost(t, b), serveConnect(t, b, "stdio", serveOld, nil), serveConnect(t, b, "http", serveStateless, nil)
 	// Drawn from fixed seeds, since each case starts several programs.
 	anyCall := rapid.Custom(func(r *rapid.T) [2]string {
 		return [2]string{
@@ -63,6 +63,11 @@ rules:
 			func() { post("/v1/call", calls[0]) },
 			func() { post("/v1/batch", api.BatchRequest{Calls: calls}) },
 			func() { post("/v1/exec", api.ExecRequest{Source: script}) },
+			func() { stdio.call("exec", serveScript(script)) },
+			func() { stdio.call("batch", testbed.Object{"calls": calls}) },
+			func() {
+				overHTTP.call("call", testbed.Object{"namespace": "t", "tool": tool[len("t."):], "arguments": args})
+			},
 		}
 		for _, door := range doors {
 			door()
