@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,12 +16,19 @@ var spawner = sync.OnceValue(func() chan<- func() {
 	jobs := make(chan func())
 	go func() {
 		runtime.LockOSThread()
+		// Children inherit this. It keeps a starting Go program's monitor thread from waking every 20 µs.
+		SetTimerSlack(time.Millisecond)
 		for job := range jobs {
 			job()
 		}
 	}()
 	return jobs
 })
+
+// SetTimerSlack says how late the calling thread's timers may be, and those of the threads and processes that it starts.
+func SetTimerSlack(slack time.Duration) {
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0) // only speed depends on it
+}
 
 func spawn(argv []string, attr *syscall.ProcAttr) (pid int, err error) {
 	done := make(chan struct{})

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -56,6 +57,7 @@ func restart(program string) error {
 func report(out io.Writer, err error) error { return errors.Join(err, child.Report(out, err)) }
 
 func run(channel *os.File, encoded string, threads uint64, embedded Embedded) error {
+	child.SetTimerSlack(50 * time.Microsecond) // back to the usual, for the script's timers
 	var program spec.Program
 	if err := json.Unmarshal([]byte(encoded), &program); err != nil {
 		return report(channel, err)
