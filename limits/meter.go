@@ -42,6 +42,7 @@ type Meter struct {
 	used      Usage
 	cpuLimit  time.Duration
 	sizeLimit int64
+	breach    error
 	end       func(cause error)
 }
 
@@ -79,7 +80,7 @@ func (m *Meter) Start(cpu time.Duration, memory int64, end func(cause error)) (e
 func (m *Meter) Usage() Usage {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	_, _ = m.read() // a process that is gone keeps its last reading
+	m.read()
 	return m.used
 }
 
@@ -89,25 +90,41 @@ func (m *Meter) Close() Usage {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.gauge != nil {
-		_, _ = m.read() // as in Usage
+		m.read()
 		m.gauge.close()
 		m.gauge = nil
 	}
 	return m.used
 }
 
-// read brings m.used up to date.
-func (m *Meter) read() (footprint, error) {
+// Breach is the first limit that any reading, the last included, found the process past.
+func (m *Meter) Breach() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.breach
+}
+
+// read brings the usage up to date. A process that is gone keeps its last reading.
+func (m *Meter) read() (ok bool) {
 	if m.gauge == nil || m.end == nil {
-		return footprint{}, nil
+		return false
 	}
 	clock, err := m.gauge.cpu()
 	if err != nil {
-		return footprint{}, err
+		return false
 	}
 	now, err := m.gauge.footprint()
 	m.used = Usage{CPU: clock - m.start, Memory: max(m.used.Memory, now.held, now.peak)}
-	return now, err
+	switch {
+	case m.breach != nil:
+	case now.held > m.sizeLimit:
+		m.breach = &Exceeded{Key: Memory, Amount: m.sizeLimit}
+	case m.used.CPU >= m.cpuLimit:
+		m.breach = &Exceeded{Key: CPU, Amount: int64(m.cpuLimit)}
+	case now.threads > Threads:
+		m.breach = fmt.Errorf("the script started more than %d threads", Threads)
+	}
+	return err == nil
 }
 
 // check ends the process if it is past a limit, and reports whether it has run since the last check.
@@ -132,16 +149,8 @@ func (m *Meter) judge(seen *time.Duration) (ran bool, cause error) {
 		return false, nil
 	}
 	*seen = clock
-	now, err := m.read()
-	switch {
-	case err != nil:
-		cause = ErrUnmetered
-	case now.held > m.sizeLimit:
-		cause = &Exceeded{Key: Memory, Amount: m.sizeLimit}
-	case m.used.CPU >= m.cpuLimit:
-		cause = &Exceeded{Key: CPU, Amount: int64(m.cpuLimit)}
-	case now.threads > Threads:
-		cause = fmt.Errorf("the script started more than %d threads", Threads)
+	if !m.read() {
+		return true, ErrUnmetered
 	}
-	return true, cause
+	return true, m.breach
 }

@@ -6,6 +6,7 @@ import (
 	"mcpx.dev/mcpx/isolate"
 	"mcpx.dev/mcpx/isolate/containerd"
 	"mcpx.dev/mcpx/isolate/docker"
+	"mcpx.dev/mcpx/isolate/engine"
 	"mcpx.dev/mcpx/isolate/native"
 	"mcpx.dev/mcpx/isolate/oci"
 )
@@ -13,11 +14,11 @@ import (
 // backends are what --isolate can name.
 var backends = map[string]isolate.Open{
 	"native":     native.Open,
-	"runc":       oci.Runc.Open,
-	"crun":       oci.Crun.Open,
-	"runsc":      oci.Runsc.Open,
-	"containerd": containerd.Open,
-	"docker":     docker.Open,
+	"runc":       engine.WithStaticGuest(oci.Runc.Open),
+	"crun":       engine.WithStaticGuest(oci.Crun.Open),
+	"runsc":      engine.WithStaticGuest(oci.Runsc.Open),
+	"containerd": engine.WithStaticGuest(containerd.Open),
+	"docker":     engine.WithStaticGuest(docker.Open),
 }
 
 func defaultBackend() string {

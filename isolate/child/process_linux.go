@@ -152,6 +152,9 @@ func (p *Process) finish() isolate.Exit {
 	_ = p.channel.Close()
 	p.mu.Lock()
 	cause := p.cause
+	if cause == nil && p.meter != nil {
+		cause = p.meter.Breach() // so that finishing between two of the meter's rounds is no way around a limit
+	}
 	p.mu.Unlock()
 	// The meter loses sight of any process that is dying, so that is no reason in itself.
 	if errors.Is(cause, limits.ErrUnmetered) || cause == nil && died {

@@ -6,9 +6,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"mcpx.dev/mcpx/isolate"
+	"mcpx.dev/mcpx/isolate/engine"
 	"mcpx.dev/mcpx/isolate/spec"
 	"mcpx.dev/mcpx/isolate/suite"
 	"mcpx.dev/mcpx/isolate/testkit"
@@ -22,6 +24,9 @@ func TestPeerPromisesHoldAfterAPlainGoInstall(t *testing.T) {
 	build.Dir, build.Env = testkit.Checkout(), append(os.Environ(), "CGO_ENABLED=1")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
+	}
+	if _, err := engine.WithStaticGuest(Open)(t.Context(), isolate.Host{Guest: guest}); err == nil || !strings.Contains(err.Error(), "cgo") {
+		t.Errorf("an engine, which cannot run such a guest, gave %v", err)
 	}
 	opened, err := Open(t.Context(), isolate.Host{Guest: guest})
 	if err != nil {

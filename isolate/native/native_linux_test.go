@@ -108,6 +108,13 @@ func TestNothingIsLeftOnTheHost(t *testing.T) {
 	suite.AwaitGone(t, root.ID)
 }
 
+func TestAQuickRunIsStillHeldToItsMemory(t *testing.T) {
+	p := suite.Start(t, open(t), suite.ProbeRoot(t, "node"), isolate.Limits{CPU: time.Minute, Memory: limits.KiB})
+	if _, exceeded := errors.AsType[*limits.Exceeded](p.Destroy().Cause); !exceeded {
+		t.Errorf("ended by %v", p.Destroy().Cause)
+	}
+}
+
 func TestAnImageIsTheRootAndItsLinksStayInside(t *testing.T) {
 	image, outside := t.TempDir(), t.TempDir()
 	if err := errors.Join(

@@ -38,8 +38,6 @@ func (b *backend) remedy(failure *child.StepError, host fs.FS) string {
 	switch {
 	case failure.Step == "starting the runtime" || failure.Step == "opening the runtime's files" && failure.Errno != unix.ENOSYS && failure.Errno != unix.EPERM:
 		return "check that the runtime works on this host and that every user may read its files, or take it from an image with --image"
-	case failure.Errno == unix.ENOTSUP:
-		return "mcpx-guest was linked with cgo; build it again with CGO_ENABLED=0, as `make install` does"
 	case failure.Errno == unix.ENOSYS || failure.Errno == unix.EINVAL:
 		return "the native backend needs Linux 5.14 or later, with user namespaces and seccomp" + orAnotherBackend
 	case failure.Errno == unix.ENOSPC:
