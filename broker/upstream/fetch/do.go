@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"net/http"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,7 +19,8 @@ type Response struct {
 	StatusText string            `json:"statusText"`
 	Headers    map[string]string `json:"headers"` // names in lower case
 	Body       string            `json:"body"`
-	Base64     bool              `json:"base64"`
+	// Blob is in place of a Body that is not UTF-8. Redaction knows a member of this name for base64.
+	Blob []byte `json:"blob,omitempty"`
 }
 
 // Do sends the request once and gives a Response as JSON, whose body is at most limit bytes.
@@ -40,7 +42,11 @@ func (r *Request) Do(ctx context.Context, clients *outbound.Clients, principal s
 		return nil, err
 	}
 	resp := Response{Status: answer.Status, StatusText: http.StatusText(answer.Status), Headers: answer.Headers()}
-	resp.Body, resp.Base64 = encode(answer.Body)
+	if utf8.Valid(answer.Body) {
+		resp.Body = string(answer.Body)
+	} else {
+		resp.Blob = answer.Body
+	}
 	result, err := json.Marshal(resp, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return nil, &upstream.Error{Outcome: upstream.Answered, Err: err}

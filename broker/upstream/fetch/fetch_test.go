@@ -84,7 +84,7 @@ func TestDoSendsOneRequestWithTheGrantsCredential(t *testing.T) {
 	if err != nil || json.Unmarshal(raw, &got) != nil {
 		t.Fatal(err)
 	}
-	if got.Status != http.StatusFound || got.Body != "AP8=" || !got.Base64 || got.Headers["location"] != "/next" ||
+	if got.Status != http.StatusFound || string(got.Blob) != "\x00\xff" || got.Headers["location"] != "/next" ||
 		got.Headers["seen"] != "PUT /a%2Fb?x=1 [Bearer real]" || got.Headers["set-cookie"] != "" {
 		t.Errorf("got %s", raw)
 	}

@@ -136,13 +136,8 @@ func (r *Request) normaliseBody() (err error) {
 	if r.body, err = base64.StdEncoding.DecodeString(r.Body); err != nil {
 		return fmt.Errorf("the body is not base64: %w", err)
 	}
-	r.Body, r.Base64 = encode(r.body)
-	return nil
-}
-
-func encode(body []byte) (text string, isBase64 bool) {
-	if utf8.Valid(body) {
-		return string(body), false
+	if utf8.Valid(r.body) {
+		r.Body, r.Base64 = string(r.body), false
 	}
-	return base64.StdEncoding.EncodeToString(body), true
+	return nil
 }

@@ -23,7 +23,7 @@ class Response:
         self.status_text: str = fields["statusText"]
         self.ok = 200 <= self.status < 300
         self.headers: dict[str, str] = fields["headers"]
-        self.content: bytes = base64.b64decode(fields["body"]) if fields["base64"] else fields["body"].encode()
+        self.content: bytes = base64.b64decode(fields["blob"]) if "blob" in fields else fields["body"].encode()
 
     def text(self) -> str:
         return self.content.decode("utf-8-sig", "replace")

@@ -25,7 +25,7 @@ interface Pending {
 }
 
 // The prototype of the promises that requests give: using one as its value names the mistake.
-const tattling = Object.create(
+export const tattling = Object.create(
   new Proxy(Object.create(Promise.prototype), {
     get(target, key, receiver) {
       if (key in target) return Reflect.get(target, key, receiver);
