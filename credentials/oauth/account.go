@@ -33,6 +33,8 @@ type Settings struct {
 
 	// Transport reaches the resource and its authorization server, and adds no credential.
 	Transport http.RoundTripper
+	// Renewing is held while new tokens are on their way to the store, which a process should not exit before.
+	Renewing sync.Locker
 }
 
 // Account is one principal's login to one resource. Any number of Accounts, in any number of

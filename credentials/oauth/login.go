@@ -14,8 +14,8 @@ import (
 	"golang.org/x/oauth2"
 )
 
-// Visit sends a person to an authorization URL, and gives the query that their browser comes back with.
-type Visit func(ctx context.Context, authorizationURL string) (url.Values, error)
+// Visit sends a person to a login page, and gives the query that their browser comes back with.
+type Visit func(ctx context.Context, page *url.URL) (url.Values, error)
 
 // Login gets new tokens and stores them. The old ones work until it succeeds.
 // With client credentials no one visits anything.
@@ -43,7 +43,7 @@ func (a *Account) Login(ctx context.Context, redirectURL string, visit Visit) er
 			return nil, errors.New("its login page is not an https URL")
 		}
 		won.Client.Resource = address.Query().Get("resource")
-		answer, err := visit(ctx, args.URL)
+		answer, err := visit(ctx, address)
 		if err != nil {
 			return nil, err
 		}

@@ -26,7 +26,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	server := oauthtest.New(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }))
-	return &fixture{t, server, t.TempDir(), Settings{Name: "crm", Resource: server.Resource, MCP: true, Transport: http.DefaultTransport}}
+	return &fixture{t, server, t.TempDir(), Settings{Name: "crm", Resource: server.Resource, MCP: true, Transport: http.DefaultTransport, Renewing: new(sync.RWMutex).RLocker()}}
 }
 
 // account shares nothing but the state directory with the others, as in another broker.
@@ -184,7 +184,7 @@ func TestFailedLoginKeepsTokensAndDropsTheRegistration(t *testing.T) {
 		"error=access_denied&error_description=no": `answered "access_denied no"`,
 		"code=x&state=another":                     "state mismatch",
 	} {
-		err := a.Login(t.Context(), callback, func(context.Context, string) (url.Values, error) { return url.ParseQuery(answer) })
+		err := a.Login(t.Context(), callback, func(context.Context, *url.URL) (url.Values, error) { return url.ParseQuery(answer) })
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}

@@ -41,6 +41,8 @@ func isPast(moment time.Time) bool { return !moment.IsZero() && time.Now().After
 // caller has left: the answer may hold the only refresh token that still works.
 func (a *Account) renew(ctx context.Context, stale string) (string, error) {
 	done := a.renewals.DoChan(stale, func() (any, error) {
+		a.settings.Renewing.Lock()
+		defer a.settings.Renewing.Unlock()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 4*exchangeTimeout)
 		defer cancel()
 		var access string

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"mcpx.dev/mcpx/broker/api"
@@ -41,6 +42,7 @@ type Door struct {
 	server  *http.Server
 	started time.Time
 	mcp     mcpdoor.Endpoint
+	logins  sync.Map // loginKey ► chan url.Values
 }
 
 // Serve answers on the listeners, in the background, until they are closed.

@@ -76,8 +76,10 @@ func (c *Clients) connect() {
 	c.public.DialContext = c.dialPublic
 }
 
-// Close drops the connections that are not in use.
+// Close waits for tokens that are being renewed, and drops the connections that are not in use.
 func (c *Clients) Close() {
+	c.renewing.Lock()
+	defer c.renewing.Unlock()
 	c.once.Do(c.connect)
 	c.direct.CloseIdleConnections()
 	c.public.CloseIdleConnections()

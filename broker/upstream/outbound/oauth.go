@@ -48,7 +48,7 @@ func (c *Clients) account(principal string, auth *config.Auth, settings oauth.Se
 		settings.ClientMetadataURL, settings.Scopes = auth.ClientMetadataURL, auth.Scopes
 		settings.ClientCredentials = auth.Grant == "client_credentials"
 	}
-	settings.Transport = c.Besides(resource)
+	settings.Transport, settings.Renewing = c.Besides(resource), c.renewing.RLocker()
 	return oauth.NewAccount(c.Secrets, c.Redactor(principal), principal, settings), nil
 }
 

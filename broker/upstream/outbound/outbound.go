@@ -30,6 +30,7 @@ type Clients struct {
 	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
 	Proxy  func(*http.Request) (*url.URL, error)
 
+	renewing       sync.RWMutex
 	once           sync.Once
 	direct, public *http.Transport
 }

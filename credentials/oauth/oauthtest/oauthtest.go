@@ -156,8 +156,8 @@ func reply(w http.ResponseWriter, status int, body object) {
 }
 
 // Visit plays a person who consents at once, and gives the query that their browser is sent back with.
-func Visit(ctx context.Context, authorizationURL string) (url.Values, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, authorizationURL, nil)
+func Visit(ctx context.Context, page *url.URL) (url.Values, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, page.String(), nil)
 	if err != nil {
 		return nil, err
 	}
