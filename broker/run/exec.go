@@ -64,7 +64,7 @@ func (rn *Runner) Exec(ctx context.Context, client Client, request api.ExecReque
 		refusal.Missing = missing.Paths
 		return nil, refusal
 	}
-	return rn.carryOut(ctx, p, func(r *run) error {
+	result, err := rn.carryOut(ctx, p, func(r *run) error {
 		if err := cmp.Or(invalid, unavailable); err != nil {
 			return err
 		}
@@ -75,6 +75,11 @@ func (rn *Runner) Exec(ctx context.Context, client Client, request api.ExecReque
 		}
 		return r.execute(backend, root, program)
 	})
+	if err == nil && result.OK {
+		request.Source = cmp.Or(program.Source, request.Source)
+		rn.recent.remember(p.Caller.Principal, request, result)
+	}
+	return result, err
 }
 
 // chooseContainer settles the backend and the runtime, as far as policy allows them.

@@ -40,6 +40,7 @@ type Runner struct {
 
 	active    sync.Map // *run ► nil
 	inquiries sync.Map // ID ► *inquiry
+	recent    recent
 }
 
 // Client is who asked for a run.

@@ -1,0 +1,9 @@
+package httpdoor
+
+import "mcpx.dev/mcpx/broker/api"
+
+func init() {
+	handle(api.RecallRun, func(d *Door, r *Request, in api.RecallRequest) (api.RecalledScript, error) {
+		return d.Runner.Recall(r.Caller, in)
+	})
+}
