@@ -32,7 +32,7 @@ func init() {
 		cmd.Flags().Bool("user", false, "change your own config, which every project uses")
 	}
 	list := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the servers in every config, starting none", Args: cobra.NoArgs, RunE: listEntries}
-	verb(groupSetUp, parent("servers", "Add, list and remove servers", add, list, remove))
+	verb(groupSetUp, parent("servers", "Add, list and remove servers", withRegistry(add), list, remove))
 }
 
 func addFromFlags(cmd *cobra.Command, args []string) error {
