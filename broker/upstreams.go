@@ -10,7 +10,10 @@ import (
 	"mcpx.dev/mcpx/broker/config"
 	"mcpx.dev/mcpx/broker/home"
 	"mcpx.dev/mcpx/broker/upstream"
+	"mcpx.dev/mcpx/broker/upstream/openapi"
+	"mcpx.dev/mcpx/broker/upstream/outbound"
 	"mcpx.dev/mcpx/broker/upstream/process"
+	"mcpx.dev/mcpx/broker/upstream/program"
 	"mcpx.dev/mcpx/images/store"
 	"mcpx.dev/mcpx/isolate/confine"
 )
@@ -18,6 +21,8 @@ import (
 // upstreams starts every kind of upstream, and keeps them away from what is the broker's.
 type upstreams struct {
 	supervisor *process.Supervisor
+	http       *outbound.Clients
+	configs    *config.Loader
 	mcp        *upstream.Dialer
 	catalog    *catalog.Cache
 	reserved   reservation
@@ -27,7 +32,7 @@ func newUpstreams(place home.Home, guest string, configs *config.Loader, path *c
 	supervisor := process.NewSupervisor(guest)
 	supervisor.Images = store.New(place.Images())
 	supervisor.Protect(brokersPaths(place, guest))
-	u := &upstreams{supervisor: supervisor, catalog: path.Catalog}
+	u := &upstreams{supervisor: supervisor, http: path.HTTP, configs: configs, catalog: path.Catalog}
 	u.mcp = upstream.NewDialer(upstream.Options{
 		Supervisor:  supervisor,
 		HTTPClient:  path.HTTP.Server,
@@ -40,6 +45,12 @@ func newUpstreams(place home.Home, guest string, configs *config.Loader, path *c
 }
 
 func (u *upstreams) dial(ctx context.Context, server *config.Server, principal string) (upstream.Conn, error) {
+	switch {
+	case server.OpenAPI != "":
+		return openapi.Dial(ctx, u.http, server, principal)
+	case server.Program != "":
+		return program.Dial(u.supervisor, server, u.configs.Redactor(principal).String)
+	}
 	return u.mcp.Dial(ctx, server, principal)
 }
 

@@ -76,7 +76,7 @@ func (r *runner) tool(name string, written jsontext.Value) (adapt.Tool, error) {
 }
 
 func (r *runner) run(ctx context.Context, line []string, input string, limit int64) ([]byte, error) {
-	p, err := r.supervisor.Start(ctx, r.server, r.server.Program, line, r.redact)
+	p, err := r.supervisor.Start(ctx, r.server, r.server.Program, slices.Concat(r.server.Args, line), r.redact)
 	if err != nil && ctx.Err() != nil {
 		return nil, &upstream.Error{Outcome: upstream.Unknown, Err: err} // it may have started just then
 	} else if err != nil {
