@@ -103,15 +103,16 @@ func addFromRegistry(cmd *cobra.Command, args []string) error {
 	shown, _ := jsonLine(entry)
 	var indented bytes.Buffer
 	_ = json.Indent(&indented, shown, "", "  ")
-	say("%q, version %q, is %s in the registry, where anyone may publish. It would be added as %s:\n%s", server.Name, server.Version, server.Status, name, &indented)
+	say("%q, version %q, is %s in the registry, where anyone may publish. It would be added as %s:", server.Name, server.Version, visible(server.Status), name)
+	for line := range strings.Lines(indented.String()) {
+		fmt.Fprintln(stderr, visible(strings.TrimSuffix(line, "\n")))
+	}
 	if yes, _ := cmd.Flags().GetBool("yes"); !yes {
 		if !terminal.Is(os.Stdin) {
 			return api.Failf(api.KindUsage, "nothing was added").WithHint("if you trust this, repeat the command with --yes")
 		}
-		fmt.Fprint(stderr, "Trust and add it? [y/N] ")
-		var answer string
-		if _, _ = fmt.Scanln(&answer); !strings.HasPrefix(strings.ToLower(answer), "y") {
-			return errors.New("nothing was added")
+		if err := confirm(cmd.Context(), "Trust and add it?"); err != nil {
+			return err
 		}
 	}
 	return addServer(cmd, name, entry)

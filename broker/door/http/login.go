@@ -69,8 +69,6 @@ func (d *Door) logout(r *Request, in api.LogoutRequest) (reply api.LogoutReply, 
 		return reply, err
 	}
 	if server != nil {
-		// First, while the token can still end its session with the server.
-		d.Pool.Restart(r.Caller.Principal, server.Namespace)
 		defer d.Catalog.Invalidate(r.Caller.Principal, server)
 	}
 	reply.LoggedOut, err = account.Logout(r.Context())
