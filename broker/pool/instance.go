@@ -115,14 +115,14 @@ func (p *Pool) tend(ctx context.Context, in *instance, pause time.Duration) {
 }
 
 func (p *Pool) connect(ctx context.Context, in *instance, pause time.Duration) (upstream.Conn, error) {
-	stopped := api.Failf(api.KindUnavailable, "server %s was stopped while it started", in.key)
+	stopped := api.Failf(api.KindTool, "server %s was stopped while it started", in.key)
 	select {
 	case <-time.After(pause):
 	case <-ctx.Done():
 		return nil, stopped
 	}
 	limit := in.server.Pool.StartTimeout
-	late := api.Failf(api.KindUnavailable, "it was not ready within %s", limit).
+	late := api.Failf(api.KindTool, "it was not ready within %s", limit).
 		WithHint(`if it is only slow, raise "startTimeout" in the server's "mcpx" settings`)
 	dialCtx, cancel := context.WithTimeoutCause(ctx, limit, late)
 	defer cancel()

@@ -39,7 +39,7 @@ func (p *Pool) settle() {
 		return true
 	})
 	if w := p.deadlocked(); w != nil {
-		w.err = api.Failf(api.KindUnavailable, "%s, and those runs are waiting for instances that this run holds", w.shortage()).
+		w.err = api.Failf(api.KindTool, "%s, and those runs are waiting for instances that this run holds", w.shortage()).
 			WithHint("run it again, use the servers in the same order in every script, or raise %s", w.bound.setting)
 		p.dequeue(w)
 		close(w.served)
@@ -203,7 +203,7 @@ func (w *waiter) gaveUp() error {
 	if oldest != nil {
 		advice = "free one with `mcpx session release " + shellWord(oldest.holder.name) + "`"
 	}
-	return api.Failf(api.KindUnavailable, "%s (waited %s); %s", w.shortage(), w.server.Pool.StartTimeout, advice).
+	return api.Failf(api.KindTool, "%s (waited %s); %s", w.shortage(), w.server.Pool.StartTimeout, advice).
 		WithHint("`mcpx status` shows who holds what; to allow more at once, raise %s", w.bound.setting)
 }
 

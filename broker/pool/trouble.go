@@ -35,7 +35,7 @@ func (t *trouble) refusal() error {
 	if t.remaining() <= patience {
 		return nil
 	}
-	return api.Failf(api.KindUnavailable, "%v (%d failures in a row; the next try is in %s)", t.last, t.failures, t.remaining().Round(time.Second)).
+	return api.Failf(api.KindTool, "%v (%d failures in a row; the next try is in %s)", t.last, t.failures, t.remaining().Round(time.Second)).
 		WithHint("fix the server, then run `mcpx restart` to try at once")
 }
 

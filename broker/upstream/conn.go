@@ -14,15 +14,17 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mcpx.dev/mcpx/broker/config"
+	"mcpx.dev/mcpx/broker/upstream/browser"
 	"mcpx.dev/mcpx/broker/upstream/link"
 )
 
 // conn is an instance of an MCP server. It has one session at a time: an HTTP server may forget one.
 type conn struct {
-	options   Options
-	server    *config.Server
-	principal string
-	open      opener
+	options       Options
+	server        *config.Server
+	principal     string
+	open          opener
+	drivesBrowser bool
 
 	session  atomic.Pointer[session]
 	renewing chan struct{} // full while the session is being replaced
@@ -65,6 +67,11 @@ func (c *conn) Close() error {
 func (c *conn) Call(ctx context.Context, req Request) (json.RawMessage, error) {
 	result, err := c.call(ctx, req)
 	if err == nil {
+		if c.drivesBrowser && req.Caller.Notice != nil {
+			if obstacle := browser.Obstacle(c.server, result); obstacle != "" {
+				req.Caller.Notice(fmt.Sprintf("the browser of server %s did not start; %s", c.server.Key, obstacle))
+			}
+		}
 		return result, nil
 	}
 	failure := classify(err)

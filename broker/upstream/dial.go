@@ -67,7 +67,10 @@ func (d *Dialer) dial(ctx context.Context, server *config.Server, principal stri
 	if supported := mcp.SupportedProtocolVersions(); server.Protocol != "" && !slices.Contains(supported, server.Protocol) {
 		return nil, api.Failf(api.KindUsage, `its "protocol" is %q, which is none of %s`, server.Protocol, strings.Join(supported, ", "))
 	}
-	c := &conn{options: d.options, server: server, principal: principal, open: open, done: make(chan struct{}), renewing: make(chan struct{}, 1)}
+	c := &conn{
+		options: d.options, server: server, principal: principal, open: open, drivesBrowser: browser.Drives(server),
+		done: make(chan struct{}), renewing: make(chan struct{}, 1),
+	}
 	cache := dialectCache(d.options.CacheDir, server)
 	cached, err := cache.load()
 	if err != nil {

@@ -22,7 +22,7 @@ func namesBrowser(image string) bool {
 // temporary directory, unless the config chose a profile or a running browser.
 func Args(server *config.Server) []string {
 	at := find(server, takesIsolated)
-	if at < 0 || choosesProfile(server) {
+	if at < 0 || choosesProfile(server.Args[max(at-1, 0):], server.Env) {
 		return server.Args
 	}
 	args := slices.Clone(server.Args)
@@ -55,7 +55,7 @@ func find(server *config.Server, programs []string) int {
 }
 
 func runs(word, program string, isCommand bool) bool {
-	word = strings.TrimPrefix(strings.TrimPrefix(word, "npm:"), "@modelcontextprotocol/")
+	word = strings.TrimPrefix(strings.TrimPrefix(strings.Trim(word, `;&|"'`), "npm:"), "@modelcontextprotocol/")
 	if word == program || strings.HasPrefix(word, program+"@") {
 		return true
 	}
@@ -69,16 +69,16 @@ func isShellFlag(arg string) bool { return arg == "-c" || arg == "-lc" || arg ==
 
 func afterName(script string) string { return script[max(strings.LastIndex(script, "mcp"), 0):] }
 
-func choosesProfile(server *config.Server) bool {
+func choosesProfile(args []string, env map[string]string) bool {
 	settings := []string{"isolated", "noisolated", "userdatadir", "browserurl", "u", "wsendpoint", "w", "autoconnect", "cdpendpoint", "extension"}
 	plain := strings.NewReplacer("-", "", "_", "")
-	for word := range strings.FieldsSeq(strings.Join(server.Args, " ")) {
+	for word := range strings.FieldsSeq(strings.Join(args, " ")) {
 		flag, _, _ := strings.Cut(word, "=")
 		if strings.HasPrefix(flag, "-") && slices.Contains(settings, strings.ToLower(plain.Replace(flag))) {
 			return true
 		}
 	}
-	for name := range server.Env {
+	for name := range env {
 		if setting, ok := strings.CutPrefix(name, "PLAYWRIGHT_MCP_"); ok && slices.Contains(settings, strings.ToLower(plain.Replace(setting))) {
 			return true
 		}

@@ -54,10 +54,11 @@ func TestProtectedPathsAreOutOfReach(t *testing.T) {
 			write(t, home+"/"+file, "text")
 		}
 		_ = os.Symlink("dotfiles", home+"/config")
+		_ = os.Symlink("unmade/mcpx/absent", home+"/dangling")
 		listen(t, home+"/socket")
 		s := newSupervisor(t)
 		s.Protect(confine.Paths{
-			Hidden:   []string{home + "/local/state", home + "/local/state/secrets", home + "/token", home + "/socket", home + "/absent"},
+			Hidden:   []string{home + "/local/state", home + "/local/state/secrets", home + "/token", home + "/socket", home + "/absent", home + "/dangling"},
 			ReadOnly: []string{home + "/project/.mcpx/policy.yaml", home + "/config/mcpx", home + "/unmade/mcpx/"},
 		})
 		run := shell(t, s, confined, home)
@@ -70,6 +71,8 @@ func TestProtectedPathsAreOutOfReach(t *testing.T) {
 			{"echo x >project/.mcpx/policy.yaml", "", "Read-only file system"},
 			{"touch config/mcpx/policy.yaml", "", "Read-only file system"},
 			{"mkdir -p unmade/mcpx; touch unmade/mcpx/config.json", "", "Read-only file system"},
+			{"echo x >dangling", "", "Read-only file system"},
+			{"rm dangling", "", "Device or resource busy"},
 			{"cat project/.mcpx/policy.yaml >/dev/null && echo read", "read", "read"},
 			{`ROLE=rename "$SELF" notes project/moved`, "<nil>", "<nil>"},
 			{"rm project/.mcpx/policy.yaml", "", "Device or resource busy"},

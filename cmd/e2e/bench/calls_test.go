@@ -13,7 +13,11 @@ import (
 
 // directClient is go-sdk's own client, straight to a server-everything of its own.
 func directClient(b *testing.B) *mcp.ClientSession {
-	transport := &mcp.CommandTransport{Command: exec.Command(testkit.Peer(b, "mcp-server-everything"))}
+	return directClientOf(b, exec.Command(testkit.Peer(b, "mcp-server-everything")))
+}
+
+func directClientOf(b *testing.B, server *exec.Cmd) *mcp.ClientSession {
+	transport := &mcp.CommandTransport{Command: server}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(b.Context(), transport, nil)
 	if err != nil {
 		b.Fatal(err)
