@@ -48,10 +48,14 @@ func Check(container io.ReadWriter, p Project) error {
 	return judge(string(output), entry, p.Name)
 }
 
-// platform declares the globals that every runtime has, and that TypeScript's own libraries lack.
+// platform declares the globals that every runtime has, and that TypeScript's own libraries lack,
+// and finds the client under any path that a script imports it from.
 const platform = `declare var process: any, Deno: any, Bun: any, Buffer: any, require: any, global: any, setImmediate: any, clearImmediate: any;
 type Buffer = any;
 interface ImportMeta { main: boolean }
+declare module "*mcpx-client" { export * from "mcpx"; export { default } from "mcpx" }
+declare module "*mcpx-client.ts" { export * from "mcpx"; export { default } from "mcpx" }
+declare module "*mcpx-client.js" { export * from "mcpx"; export { default } from "mcpx" }
 `
 
 // layout gives the files for the container, and the script's place among them.
@@ -59,10 +63,6 @@ func (p Project) layout() (files map[string]string, entry string) {
 	entry = sourceDir + p.Name
 	if !slices.Contains([]string{".ts", ".mts", ".cts", ".js", ".mjs", ".cjs"}, path.Ext(entry)) || strings.Contains(path.Base(entry), ".d.") {
 		entry = path.Join(path.Dir(entry), "script.mts")
-	}
-	declarations := platform
-	for _, name := range []string{"mcpx-client", "mcpx-client.ts", "mcpx-client.js"} {
-		declarations += fmt.Sprintf(`declare module "*%s" { export * from "mcpx"; export { default } from "mcpx" }`+"\n", name)
 	}
 	config, _ := json.Marshal(map[string]any{ // strings always encode
 		"files": []string{"platform.d.ts", "client.ts", entry},
@@ -72,7 +72,7 @@ func (p Project) layout() (files map[string]string, entry string) {
 			"module": "esnext", "moduleResolution": "bundler", "moduleDetection": "force", "allowImportingTsExtensions": true,
 			"allowJs": true, "checkJs": true, "resolveJsonModule": true, "noUncheckedSideEffectImports": false}`),
 	})
-	files = map[string]string{"tsconfig.json": string(config), "platform.d.ts": declarations, "client.ts": p.Client}
+	files = map[string]string{"tsconfig.json": string(config), "platform.d.ts": platform, "client.ts": p.Client}
 	for name, text := range p.Files {
 		files[sourceDir+name] = text
 	}

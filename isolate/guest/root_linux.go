@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -137,7 +138,7 @@ func (e entry) place() (err error) {
 	} else {
 		err = unix.Mknod(e.Target, unix.S_IFREG|0o444, 0)
 	}
-	if err != nil && err != unix.EEXIST {
+	if err != nil && !errors.Is(err, unix.EEXIST) {
 		return err
 	}
 	return unix.MoveMount(e.tree, "", unix.AT_FDCWD, e.Target, unix.MOVE_MOUNT_F_EMPTY_PATH)

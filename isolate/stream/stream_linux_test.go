@@ -46,7 +46,9 @@ func TestRelaysAndHangsUp(t *testing.T) {
 	if exit := p.Destroy(); exit.Cause != nil || exit.CPU <= 0 || exit.Memory <= 0 || p.Alive() {
 		t.Errorf("exit is %+v", exit)
 	}
-	<-supervisorEnded
+	if err := <-supervisorEnded; err != nil && !errors.Is(err, io.ErrClosedPipe) {
+		t.Error(err)
+	}
 }
 
 func TestCarriesTheCause(t *testing.T) {
