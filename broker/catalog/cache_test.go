@@ -173,7 +173,7 @@ func TestABadServerCostsOnlyItsRow(t *testing.T) {
 func TestMemoryIsBounded(t *testing.T) {
 	w := newWorld(t)
 	w.Cache.maxBytes = 3 * sizeOf(&api.Listing{Tools: named("x")})
-	for _, name := range strings.Split("abcdef", "") {
+	for name := range strings.SplitSeq("abcdef", "") {
 		w.add(name, named("x")...)
 		if _, _, err := w.Resolve(t.Context(), name, "x"); err != nil {
 			t.Fatal(err)

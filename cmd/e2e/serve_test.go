@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
+	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -293,6 +296,50 @@ func TestServeOutlivesItsBrokerAndAnUntrustedConfig(t *testing.T) {
 	if a.Close(); b.Status().Running {
 		t.Error("leaving started a broker")
 	}
+}
+
+func TestServeEndsTheRunsOfAClientThatLeaves(t *testing.T) {
+	t.Parallel()
+	b := testbed.WithFixture(t)
+	const initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}`
+	const endless = `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"mcpx_call","arguments":{"tool":"t.halfway"}}}`
+	endsAfter := func(how string, leave func()) {
+		testbed.Eventually(t, "the run has started", func() bool { return len(b.Status().Runs) == 1 })
+		go leave()
+		testbed.Eventually(t, "the run has ended after "+how, func() bool { return len(b.Status().Runs) == 0 })
+	}
+	for _, how := range []string{"the end of input", "a signal"} {
+		serve := b.Command("serve")
+		input, _ := serve.StdinPipe()
+		wait := b.Start(serve)
+		fmt.Fprintf(input, "%s\n%s\n", initialize, endless)
+		endsAfter(how, func() {
+			if how == "a signal" {
+				_ = serve.Process.Signal(os.Interrupt)
+			} else {
+				input.Close()
+			}
+		})
+		if out := wait(); out.Code != 0 {
+			t.Errorf("after %s: %+v", how, out)
+		}
+	}
+
+	socket := b.HTTP()
+	send := func(method, session, body string) string {
+		request, _ := http.NewRequestWithContext(t.Context(), method, "http://mcpx/mcp", strings.NewReader(body))
+		request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Session-Id": {session}}
+		reply, err := socket.Do(request)
+		if err != nil {
+			return ""
+		}
+		defer reply.Body.Close()
+		_, _ = io.Copy(io.Discard, reply.Body)
+		return reply.Header.Get("Mcp-Session-Id")
+	}
+	session := send(http.MethodPost, "", initialize)
+	go send(http.MethodPost, session, endless)
+	endsAfter("DELETE", func() { send(http.MethodDelete, session, "") })
 }
 
 func TestServeNarrows(t *testing.T) {

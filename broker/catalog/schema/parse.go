@@ -249,14 +249,14 @@ func cutCycles(t *Type, open map[*definition]bool) {
 
 // describe gives what a schema says that its type cannot.
 func describe(n *node) string {
-	doc := OneLine(n.get("description").string(), 1000)
+	doc := []string{OneLine(n.get("description").string(), 1000)}
 	for _, keyword := range []string{"default", "format", "minimum", "maximum", "pattern", "deprecated"} {
 		value := n.get(keyword)
 		// Generators bound every integer by 2^53, and spell formats out as long patterns.
 		if value == nil || value.is('n') || len(value.raw) > 80 || strings.HasSuffix(string(value.raw), "9007199254740991") {
 			continue
 		}
-		doc += " @" + keyword + " " + value.compact()
+		doc = append(doc, "@"+keyword, value.compact())
 	}
-	return strings.TrimSpace(doc)
+	return strings.TrimSpace(strings.Join(doc, " "))
 }

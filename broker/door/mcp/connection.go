@@ -75,13 +75,15 @@ func (c *connection) brokerFor(request mcp.Request, child string) *client.Client
 
 // enter notes that a session is about to have a run. The connection's own keeps its servers while
 // the client is there. Children's expire when idle, since nothing says when a subagent is done.
-func (c *connection) enter(peer *mcp.ServerSession, broker *client.Client) {
+func (c *connection) enter(r *request, broker *client.Client) {
 	if !c.lasting {
 		return
 	}
 	c.watch.Do(func() {
+		r.server.connections.Store(r.Session.ID(), c)
 		go func() {
-			_ = peer.Wait()
+			_ = r.Session.Wait()
+			r.server.connections.Delete(r.Session.ID())
 			c.close()
 		}()
 	})

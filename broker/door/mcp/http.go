@@ -51,7 +51,11 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, principal strin
 		h.stateless.ServeHTTP(w, r.WithContext(noConnection(broker).attach(r.Context())))
 		return nil
 	}
-	if r.Header.Get("Mcp-Session-Id") == "" {
+	id := r.Header.Get("Mcp-Session-Id")
+	if conn, found := h.server.connections.Load(id); found && r.Method == http.MethodDelete {
+		conn.(*connection).end() // the SDK would wait for its runs
+	}
+	if id == "" {
 		if len(slices.Collect(h.server.Sessions())) >= maxSessions {
 			return api.Failf(api.KindLimit, "you have %d MCP sessions open", maxSessions).WithHint("end some with DELETE /mcp")
 		}

@@ -119,11 +119,11 @@ const approvalForm = `{"type":"object","required":["approve"],"properties":{
 "forRun":{"type":"boolean","title":"Also allow this script's other calls of this tool","default":false}}}`
 
 func approvalText(approval api.Approval) string {
-	text := fmt.Sprintf("Allow a call to %s?\n", visible(approval.Server+"."+approval.Tool))
+	lines := []string{"Allow a call to " + visible(approval.Server+"."+approval.Tool) + "?"}
 	for _, asked := range approval.Waiting {
-		text += strings.TrimSpace(fmt.Sprintf("Policy asks first (%s). %s", asked.Rule, asked.Reason)) + "\n"
+		lines = append(lines, "Why: "+asked.Text())
 	}
-	return text + "Arguments: " + visible(string(approval.Args))
+	return strings.Join(lines, "\n") + "\nArguments: " + visible(string(approval.Args))
 }
 
 // visible escapes, as JSON does, the characters that could hide or reorder what an approver reads.

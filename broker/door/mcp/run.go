@@ -47,7 +47,7 @@ func (r *request) options() api.Options {
 func startRun[In any](r *request, child string, op api.Op[In, api.Result], in In) (*mcp.CallToolResult, error) {
 	started := &run{broker: r.conn.brokerFor(r, child), frames: make(chan api.Frame)}
 	started.ctx, started.cancel = context.WithCancel(r.conn.life)
-	r.conn.enter(r.Session, started.broker)
+	r.conn.enter(r, started.broker)
 	go func() {
 		defer close(started.frames)
 		started.result, started.err = client.Run(started.ctx, started.broker, op, in, func(frame api.Frame) error {

@@ -6,6 +6,7 @@ import (
 	"context"
 	_ "embed"
 	"io"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -28,14 +29,15 @@ const (
 // server serves one principal. Each request's context holds its connection.
 type server struct {
 	*mcp.Server
-	parked parkedRuns
+	parked      parkedRuns
+	connections sync.Map // the protocol's session id ► a *connection that has had a run
 }
 
 func newServer() *server {
 	s := &server{Server: mcp.NewServer(&mcp.Implementation{Name: "mcpx", Version: api.Version}, &mcp.ServerOptions{
 		Instructions: instructions,
-		// Neither list ever changes, whatever the servers behind mcpx do.
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Resources: &mcp.ResourceCapabilities{}},
+		// No list ever changes, whatever the servers behind mcpx do. The SDK answers for prompts, with none.
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Resources: &mcp.ResourceCapabilities{}, Prompts: &mcp.PromptCapabilities{}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})}
 	s.addTools()
