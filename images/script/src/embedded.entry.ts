@@ -47,21 +47,26 @@ const events = serve({
 });
 native.onRejection = (promise, reason, handled) => (handled ? events.handled(promise) : events.rejected(promise, reason));
 
-for (;;) {
-  try {
-    native.runMicrotasks();
-    const task = soon.shift() ?? (whenIdle.length > 0 && !clock.keepAlive() ? whenIdle.shift() : undefined);
-    if (task) {
-      task();
-      continue;
-    }
-    const frame = read(clock.delay());
-    if (frame) {
-      events.frame(frame);
+function loop(): void {
+  for (;;) {
+    try {
       native.runMicrotasks();
+      const task = soon.length > 0 ? soon.shift() : whenIdle.length > 0 && !clock.keepAlive() ? whenIdle.shift() : undefined;
+      if (task) {
+        task();
+        continue;
+      }
+      const wait = clock.delay();
+      const frame = read(wait);
+      if (frame) events.frame(frame);
+      if (wait < 0) continue;
+      native.runMicrotasks();
+      if (clock.delay() === 0) clock.fireNext();
+    } catch (error) {
+      events.thrown(error);
     }
-    if (clock.delay() === 0) clock.fireNext();
-  } catch (error) {
-    events.thrown(error);
   }
 }
+
+// The last thing that this file does, so that a script's stack traces have one short frame under them.
+loop();

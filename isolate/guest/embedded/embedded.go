@@ -57,7 +57,7 @@ func Serve(in, out *os.File) error {
 		return err
 	}
 	host.Engine, host.started = engine.Of(vm), time.Now()
-	host.in, host.reader, host.writer = int32(in.Fd()), wire.NewReader(in), wire.NewWriter(out)
+	host.in, host.reader, host.writer = int32(in.Fd()), wire.NewReader(quick(in)), wire.NewWriter(out)
 
 	host.native = c.XJS_NewObject(host.TLS, host.Context)
 	for i, native := range natives {

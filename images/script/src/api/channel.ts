@@ -15,8 +15,6 @@ ToolError.prototype.name = "ToolError";
 export type Reader<T> = (body: any, big: boolean) => T;
 
 interface Pending {
-  head: string;
-  body: string | Uint8Array;
   read: Reader<unknown>;
   resolve(value: unknown): void;
   reject(error: unknown): void;
@@ -46,8 +44,8 @@ export class Channel {
   concurrency = 1;
   private readonly pending = new Map<number, Pending>();
   private lastId = 0;
-  private lastSent = 0;
-  private inFlight = 0;
+  /** The newest of the pending requests, which wait for a place. */
+  private readonly unsent = new Map<number, [head: string, body: string | Uint8Array]>();
 
   constructor(
     private readonly host: Host,
@@ -61,11 +59,13 @@ export class Channel {
 
   /** `head` may be encoded already, by a caller that sends it often. */
   request<T>(head: Request | string, body: string | Uint8Array, read: Reader<T>): Promise<T> {
+    const id = ++this.lastId;
+    if (typeof head !== "string") head = JSON.stringify(head);
+    // Sent before anything else is done, which the broker's work then hides.
+    if (this.pending.size < this.concurrency) this.host.write(REQUEST, id, head, body);
+    else this.unsent.set(id, [head, body]);
     const site = new Error();
-    const promise = new Promise<any>((resolve, reject) => {
-      this.pending.set(++this.lastId, { head: typeof head === "string" ? head : JSON.stringify(head), body, read, resolve, reject, site });
-    });
-    this.sendWaiting();
+    const promise = new Promise<any>((resolve, reject) => this.pending.set(id, { read, resolve, reject, site }));
     return Object.setPrototypeOf(promise, tattling);
   }
 
@@ -87,16 +87,16 @@ export class Channel {
   receive({ id, head, body }: Frame): void {
     const waiting = this.pending.get(id)!;
     this.pending.delete(id);
-    this.inFlight--;
-    const { error, big = false }: Reply = head ? JSON.parse(head) : {};
+    if (this.unsent.size > 0) this.sendNext();
     try {
-      if (error) throw this.failure(id, error, body ? decode(body as string, big) : undefined, waiting.site);
+      const reply: Reply | undefined = head ? JSON.parse(head) : undefined;
+      const big = reply?.big === true;
+      if (reply?.error) throw this.failure(id, reply.error, body ? decode(body as string, big) : undefined, waiting.site);
       waiting.resolve(waiting.read(body, big));
     } catch (thrown) {
       waiting.reject(thrown);
     }
-    this.sendWaiting();
-    if (!this.busy) this.drained();
+    if (this.pending.size === 0) this.drained();
   }
 
   private failure(id: number, { message, ...fields }: NonNullable<Reply["error"]>, raw: unknown, site: Error): ToolError {
@@ -107,12 +107,10 @@ export class Channel {
     return error;
   }
 
-  private sendWaiting(): void {
-    while (this.lastSent < this.lastId && this.inFlight < this.concurrency) {
-      const next = this.pending.get(++this.lastSent)!;
-      this.inFlight++;
-      this.host.write(REQUEST, this.lastSent, next.head, next.body);
-      next.body = "";
-    }
+  private sendNext(): void {
+    const id = this.lastId - this.unsent.size + 1;
+    const [head, body] = this.unsent.get(id)!;
+    this.unsent.delete(id);
+    this.host.write(REQUEST, id, head, body);
   }
 }

@@ -27,8 +27,19 @@ function refusePromise(): never {
   throw missingAwait("it is being used as data");
 }
 
+/** Most arguments are a few strings and numbers, which need no replacer. */
+function isFlat(value: any): boolean {
+  if (typeof value !== "object" || value === null || Object.getPrototypeOf(value) !== Object.prototype) return false;
+  for (const key in value) {
+    const type = typeof value[key];
+    if (type !== "string" && type !== "number" && type !== "boolean") return false;
+  }
+  return true;
+}
+
 /** Writes a value as JSON; undefined and functions give "". `promised` replaces each promise. */
 export function encode(root: unknown, promised: (promise: Promise<unknown>) => unknown = refusePromise): string {
+  if (isFlat(root)) return stringify(root);
   let big = false;
   function plain(original: unknown, value: unknown): unknown {
     if (typeof original === "bigint") return (big = true), bigTag() + original;

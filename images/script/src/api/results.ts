@@ -17,7 +17,7 @@ export function unwrap(body: string, big: boolean): unknown {
 }
 
 function contentValue({ content }: RawResult, big: boolean): unknown {
-  if (!content?.length || !content.every((block) => block.type === "text")) return content ?? [];
+  if (content?.[0]?.type !== "text" || (content.length > 1 && content.some((block) => block.type !== "text"))) return content ?? [];
   const joined = content.length === 1 ? (content[0].text ?? "") : content.map((block) => block.text).join("\n");
   const first = joined.trimStart()[0];
   if (first !== "{" && first !== "[") return joined;

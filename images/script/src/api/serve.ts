@@ -34,7 +34,8 @@ export function serve(host: Host): Events {
       namespaces.push(ns);
       if (ns in globalThis) continue;
       const set = (value: unknown): void => define(globalThis, { [ns]: value });
-      Object.defineProperty(globalThis, ns, { get: () => tools[ns], set, configurable: true });
+      const get = (): object => (set(tools[ns]), tools[ns]);
+      Object.defineProperty(globalThis, ns, { get, set, configurable: true });
     }
     return host.evaluate(code)({
       finish: (value) => (typeof value === "function" ? value(args) : value),

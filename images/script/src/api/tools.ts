@@ -25,8 +25,9 @@ function lazyObject(names: () => string[], make: (name: string) => unknown): obj
 export function toolHelpers(channel: Channel, namespaces: string[]) {
   function tool(ns: string, name: string) {
     const head = JSON.stringify({ op: "call", ns, name });
-    const invoke = (args?: unknown) => channel.request(head, encodeArguments(args, `${ns}.${name}`), unwrap);
-    invoke.raw = (args?: unknown) => channel.request(head, encodeArguments(args, `${ns}.${name}`), decode);
+    const path = `${ns}.${name}`;
+    const invoke = (args?: unknown) => channel.request(head, encodeArguments(args, path), unwrap);
+    invoke.raw = (args?: unknown) => channel.request(head, encodeArguments(args, path), decode);
     return invoke;
   }
 
