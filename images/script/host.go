@@ -27,9 +27,9 @@ func Install(host string) error {
 		}
 		return os.CopyFS(HostDir, files)
 	}
-	code, err := Bundle("node")
+	code, err := dist.ReadFile("dist/node.entry.js")
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(host, []byte(code), 0o600)
+	return os.WriteFile(host, code, 0o600)
 }

@@ -5,7 +5,7 @@ import "embed"
 
 //go:generate go run ./generate
 
-//go:embed all:dist
+//go:embed dist
 var dist embed.FS
 
 // Declarations is a TypeScript module that declares the helpers. Each of its values is a global.
@@ -13,8 +13,5 @@ var dist embed.FS
 //go:embed src/helpers.d.ts
 var Declarations string
 
-// Bundle gives the JavaScript built from src/NAME.entry.ts.
-func Bundle(name string) (string, error) {
-	code, err := dist.ReadFile("dist/" + name + ".entry.js")
-	return string(code), err
-}
+// Bytecode gives src/NAME.entry.ts, compiled for the embedded runtime.
+func Bytecode(name string) ([]byte, error) { return dist.ReadFile("dist/" + name + ".bytecode") }

@@ -19,7 +19,7 @@ import (
 )
 
 func emptyProgram(b *testing.B) string {
-	program, err := os.ReadFile(testkit.Program(b, "cmd/e2e/bench/empty"))
+	program, err := os.ReadFile(testkit.Program(b, "isolate/suite/empty"))
 	if err != nil {
 		b.Fatal(err)
 	}

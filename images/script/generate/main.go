@@ -26,7 +26,7 @@ func main() {
 	}
 }
 
-// bundle turns each src/**/NAME.entry.ts into dist/**/NAME.entry.js: a script that exports nothing
+// bundle turns each src/**/NAME.entry.ts into a file in dist/: a script that exports nothing
 // and finds what it needs in a free variable, which its entry file declares.
 func bundle(dir string) ([]esbuild.OutputFile, error) {
 	dir, err := filepath.Abs(dir)
@@ -49,6 +49,11 @@ func bundle(dir string) ([]esbuild.OutputFile, error) {
 	})
 	if len(result.Errors) > 0 {
 		return nil, fmt.Errorf("%s", esbuild.FormatMessages(result.Errors, esbuild.FormatMessagesOptions{}))
+	}
+	for i := range result.OutputFiles {
+		if err := precompile(&result.OutputFiles[i]); err != nil {
+			return nil, err
+		}
 	}
 	return result.OutputFiles, nil
 }

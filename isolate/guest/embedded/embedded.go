@@ -67,11 +67,11 @@ func Serve(in, out *os.File) error {
 	host.Set(c.XJS_GetGlobalObject(host.TLS, host.Context), "native\x00", c.XDupValue(host.TLS, host.Context, host.native))
 	c.XJS_SetHostPromiseRejectionTracker(host.TLS, host.Runtime, engine.Function(trackRejection), 0)
 
-	loop, err := script.Bundle("embedded")
+	loop, err := script.Bytecode("embedded")
 	if err != nil {
 		return err
 	}
-	_, err = vm.Eval(loop, quickjs.EvalGlobal)
+	_, err = vm.EvalBytecode(loop)
 	return errors.Join(errors.New("the event loop ended"), err)
 }
 

@@ -100,12 +100,17 @@ func (e *Engine) Set(object Value, name string, v Value) {
 
 // Call calls a method of object, and drops what it gives.
 func (e *Engine) Call(object Value, name string, args ...Value) {
+	method := c.XJS_GetPropertyStr(e.TLS, e.Context, object, Constant(name))
+	e.Free(e.Apply(method, object, args...))
+	e.Free(method)
+}
+
+// Apply calls a function, and gives what it returns.
+func (e *Engine) Apply(function, this Value, args ...Value) Value {
 	argv := e.TLS.Alloc(len(args) * ValueSize)
 	defer e.TLS.Free(len(args) * ValueSize)
 	copy(Values(argv, len(args)), args)
-	method := c.XJS_GetPropertyStr(e.TLS, e.Context, object, Constant(name))
-	e.Free(c.XJS_Call(e.TLS, e.Context, method, object, int32(len(args)), argv))
-	e.Free(method)
+	return c.XJS_Call(e.TLS, e.Context, function, this, int32(len(args)), argv)
 }
 
 // Enter gives the engine that has called a Go function, until leave is called.

@@ -45,14 +45,19 @@ func load(e *engine.Engine, native engine.Value, group string) engine.Value {
 	if loaded := e.Get(native, group); loaded.Ftag == c.EJS_TAG_OBJECT {
 		return loaded
 	}
-	code, err := script.Bundle("web/" + group)
+	code, err := script.Bytecode("web/" + group)
 	if err != nil {
 		return engine.Undefined
 	}
-	code = `"use strict";((native) => {` + code + `;return native.` + group + ` = native.exports})(this)`
-	return staged(e, []byte(code), func(at uintptr, size c.Tsize_t) engine.Value {
-		return c.XJS_EvalThis(e.TLS, e.Context, native, at, size, engine.Constant("web.js\x00"), c.MJS_EVAL_TYPE_GLOBAL)
+	compiled := staged(e, code, func(at uintptr, size c.Tsize_t) engine.Value {
+		return c.XJS_ReadObject(e.TLS, e.Context, at, size, c.MJS_READ_OBJ_BYTECODE)
 	})
+	if compiled == engine.Exception {
+		return compiled
+	}
+	install := c.XJS_EvalFunction(e.TLS, e.Context, compiled)
+	defer e.Free(install)
+	return e.Apply(install, engine.Undefined, native)
 }
 
 func callLoad(tls *libc.TLS, context uintptr, native engine.Value, _ int32, argv uintptr) engine.Value {
