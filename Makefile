@@ -7,7 +7,7 @@ LINUX_GUEST = $(if $(filter linux,$(shell go env GOOS)),,mcpx-guest-linux-$(shel
 
 export CGO_ENABLED = 0
 
-.PHONY: build install uninstall example test test-peers lint bench clean
+.PHONY: build install uninstall example test soak test-peers lint bench clean
 
 # gRPC's debug pages use templates, which would keep the linker from dropping a fifth of mcpxd.
 build:
@@ -27,6 +27,9 @@ example: build
 
 test:
 	go test ./...
+
+soak:
+	go test -count=1 -v -run '^TestSoak$$' -timeout 30m ./cmd/e2e -soak 100000
 
 # These three need the programs that .ci/install installs. Engines are run rootless, as another user.
 test-peers:
