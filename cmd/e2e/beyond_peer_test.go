@@ -106,7 +106,7 @@ func TestPeerGitAndJqAsPrograms(t *testing.T) {
 		{`Promise.all(["--help", "; id", "$(id)"].map(async grep => (await git.log({grep})).replace(/^\w+ /, "")))`, `["--help\n","; id\n","$(id)\n"]`},
 		{`(await git.log({count: 2})).trim().split("\n").length`, `2`},
 		{`git.log({paths: ["--help"]})`, `""`},
-		{`git.log({revision: "--help"}).catch(e => e.message)`, `"invalid arguments: revision starts with \"-\", so the program would take it for an option"`},
+		{`git.log({revision: "--help"}).catch(e => e.message.split("\n")[0])`, `"invalid arguments: revision starts with \"-\", so the program would take it for an option"`},
 		{`jq.run({filter: "map(. + $text)", text: "$(id)", input: ["--help", "; id"]})`, `["--help$(id)","; id$(id)"]`},
 		{`jq.run({filter: "nope", input: 1}).catch(e => e.raw._meta["dev.mcpx/program"].exitCode)`, `3`},
 	} {

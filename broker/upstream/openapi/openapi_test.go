@@ -276,6 +276,9 @@ func FuzzDescription(f *testing.F) {
 	f.Add(head + "paths: {/a: {$ref: '#/paths/~1b'}, /b: {$ref: '#/paths/~1a'}}")
 	f.Add(head + "paths: {/a: {get: {parameters: [{$ref: '#/components/parameters/p'}]}}}\ncomponents: {parameters: {p: {$ref: '#/components/parameters/p'}}}")
 	f.Add(head + "paths: {/a: {get: {callbacks: {c: {u: {$ref: '#/paths/~1a'}}}}}}")
+	f.Add(head + "paths: {/a: {get: {}}}\ncomponents: {headers: {h: {content: {a/b: {encoding: {e: {headers: {h: {$ref: '#/components/headers/h'}}}}}}}}}")
+	f.Add(head + "paths: {/a: {get: {$ref: '#/properties'}}}\nproperties: {callbacks: {c: {u: {get: {$ref: '#/properties'}}}}}")
+	f.Add(head + "paths: {/a: {post: {requestBody: {content: {a/b: {$ref: '#/m'}}}}}}\nm: {encoding: {e: {$ref: '#/m'}}}")
 	f.Fuzz(func(t *testing.T, text string) {
 		conn, err := Dial(t.Context(), new(outbound.Clients), &config.Server{OpenAPI: write(t, t.TempDir(), "api", text), BaseURL: "http://127.0.0.1:1"}, "p")
 		if err != nil {
