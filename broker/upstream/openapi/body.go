@@ -44,7 +44,14 @@ func (m *toolmaker) body(input *fragment, request *v3.RequestBody) *body {
 	case isJSON(kind):
 	case kind == formType || kind == multipartType:
 		b.styles, b.partTypes, b.files = map[string]parameter{}, map[string]string{}, map[string]bool{}
-		for name, encoding := range content.Encoding.FromOldest() {
+		for name, node := range pairs(m.inputs.member(content.GoLow().RootNode, "encoding")) {
+			var encoding struct {
+				Style         string `yaml:"style"`
+				Explode       *bool  `yaml:"explode"`
+				AllowReserved bool   `yaml:"allowReserved"`
+				ContentType   string `yaml:"contentType"`
+			}
+			_ = node.Decode(&encoding) // what is malformed keeps its default
 			style := styled(name, "query", encoding.Style, encoding.Explode, encoding.AllowReserved)
 			b.styles[style.name] = style
 			if !strings.ContainsAny(encoding.ContentType, "*,\r\n") {

@@ -33,7 +33,7 @@ type place struct {
 }
 
 // localise makes what is under a node a plain, finite tree whose references all point into the
-// description's own. It empties examples, where a $ref is data, and callbacks, whose cycles the library would follow.
+// description's own. It empties examples, where a $ref is data.
 func (s *source) localise(ctx context.Context, node *yaml.Node, at place) error {
 	if s.nodes += int64(len(node.Content)); at.depth > maxDepth || s.nodes > s.size+spareNodes {
 		return fmt.Errorf("line %d: it is nested too deeply, or its aliases repeat too much", node.Line)
@@ -49,16 +49,24 @@ func (s *source) localise(ctx context.Context, node *yaml.Node, at place) error 
 			child.Tag = "!!str"
 		}
 		key := ""
-		if node.Kind == yaml.MappingNode && i%2 == 1 && !at.named {
-			key = node.Content[i-1].Value
+		if node.Kind == yaml.MappingNode && i%2 == 0 {
+			child.Value = hide(child.Value)
+		} else if node.Kind == yaml.MappingNode && !at.named {
+			key = reveal(node.Content[i-1].Value)
 		}
 		var err error
 		switch {
 		case key == "$ref" && child.Kind == yaml.ScalarNode && (!at.extension || strings.HasPrefix(child.Value, "#")):
-			if child.Value, err = s.refer(ctx, at.base, child.Value); err != nil {
+			ref, err := s.refer(ctx, at.base, child.Value)
+			if err != nil {
 				return fmt.Errorf("line %d: %w", child.Line, err)
 			}
-		case key == "example" || key == "examples" || key == "callbacks":
+			steps := strings.Split(ref, "/")
+			for i, step := range steps {
+				steps[i] = hide(step)
+			}
+			child.Value = strings.Join(steps, "/")
+		case key == "example" || key == "examples":
 			node.Content[i] = &yaml.Node{Kind: yaml.MappingNode}
 		default:
 			err = s.localise(ctx, child, place{at.base, at.depth + 1, holdsNames(key), at.extension || strings.HasPrefix(key, "x-")})
@@ -68,6 +76,26 @@ func (s *source) localise(ctx context.Context, node *yaml.Node, at place) error 
 		}
 	}
 	return nil
+}
+
+const hiddenSuffix = "-hidden"
+
+// hide renames the keys by which an object can contain itself outside a schema. The library would
+// follow such a cycle until the stack overflows, which no recover survives.
+func hide(key string) string {
+	for _, recursive := range []string{"callbacks", "headers", "encoding", "itemEncoding", "prefixEncoding"} {
+		if strings.EqualFold(key, recursive) {
+			return key + hiddenSuffix
+		}
+	}
+	return key
+}
+
+func reveal(key string) string {
+	if plain := strings.TrimSuffix(key, hiddenSuffix); plain != key && hide(plain) == key {
+		return plain
+	}
+	return key
 }
 
 func holdsNames(key string) bool {

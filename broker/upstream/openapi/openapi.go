@@ -9,8 +9,10 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/broker/config"
@@ -52,8 +54,12 @@ func Dial(ctx context.Context, clients *outbound.Clients, server *config.Server,
 		instructions = strings.Clone(join([]string{info.Title, brief(info.Description)}, ": "))
 	}
 	if from.size > limits.MiB {
-		// Parsing took twenty times that, and an idle broker would not collect it.
-		go debug.FreeOSMemory()
+		// Parsing took twenty times that, which an idle broker would never collect. What the
+		// library has pooled outlasts one collection.
+		time.AfterFunc(time.Second, func() {
+			runtime.GC()
+			debug.FreeOSMemory()
+		})
 	}
 	return adapt.NewConn(instructions, tools), nil
 }

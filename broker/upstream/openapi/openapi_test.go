@@ -225,6 +225,15 @@ func TestReferencesToOtherDocuments(t *testing.T) {
 	}
 }
 
+func TestKeysThatAreHiddenFromTheLibraryStayUsable(t *testing.T) {
+	text := head + "paths: {/a: {get: {parameters: [{name: a, in: query, schema: {$ref: '#/components/headers/h/schema'}}]}}}\n" +
+		"components: {headers: {h: {schema: {properties: {headers: {}, headers2-hidden: {}}}}}}"
+	_, tools := dial(t, &config.Server{OpenAPI: write(t, t.TempDir(), "api", text), BaseURL: "http://127.0.0.1:1"})
+	if got := string(tools["get_a"].InputSchema); !strings.Contains(got, `{"properties":{"headers":{},"headers2-hidden":{}}}`) {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestOnlyTheConfigChoosesWhereACredentialGoes(t *testing.T) {
 	elsewhere, key := mirror(t), &config.Auth{Type: "header", Name: "X-Key", Value: "KEY"}
 	naming := func(address string) string {

@@ -196,7 +196,7 @@ func (s *schemas) define(ref string) *definition {
 		if decoded, err := url.PathUnescape(step); err == nil {
 			step = decoded
 		}
-		last = strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")
+		last = strings.ReplaceAll(strings.ReplaceAll(reveal(step), "~1", "/"), "~0", "~")
 		if i, err := strconv.Atoi(last); err == nil && d.node != nil && d.node.Kind == yaml.SequenceNode && 0 <= i && i < len(d.node.Content) {
 			d.node = d.node.Content[i]
 		} else {
@@ -249,7 +249,7 @@ func pairs(node *yaml.Node) iter.Seq2[string, *yaml.Node] {
 			return
 		}
 		for pair := range slices.Chunk(node.Content, 2) {
-			if !yield(pair[0].Value, pair[1]) {
+			if !yield(reveal(pair[0].Value), pair[1]) {
 				return
 			}
 		}
