@@ -16,6 +16,7 @@ import (
 	"mcpx.dev/mcpx/broker/compile"
 	"mcpx.dev/mcpx/broker/config"
 	"mcpx.dev/mcpx/broker/daemon"
+	"mcpx.dev/mcpx/broker/doctor"
 	httpdoor "mcpx.dev/mcpx/broker/door/http"
 	"mcpx.dev/mcpx/broker/home"
 	"mcpx.dev/mcpx/broker/metrics"
@@ -28,6 +29,8 @@ import (
 	"mcpx.dev/mcpx/credentials/token"
 	"mcpx.dev/mcpx/images/store"
 	"mcpx.dev/mcpx/isolate"
+	"mcpx.dev/mcpx/isolate/cgroup"
+	"mcpx.dev/mcpx/isolate/confine"
 	"mcpx.dev/mcpx/isolate/warm"
 	"mcpx.dev/mcpx/limits"
 	"mcpx.dev/mcpx/policy"
@@ -60,7 +63,8 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	containers := &run.Containers{Backends: options.Backends, Default: options.DefaultBackend, Guest: guest, Dir: filepath.Join(place.Run, "backends"), Spares: warm.Spares}
+	cgroups, noCgroups := cgroup.Claim()
+	containers := &run.Containers{Cgroups: cgroups, Backends: options.Backends, Default: options.DefaultBackend, Guest: guest, Dir: filepath.Join(place.Run, "backends"), Spares: warm.Spares}
 	openAudit, holders := audit.Open, filepath.Join(place.State, "holders")
 	if options.Private != "" {
 		containers.Dir, containers.Spares, openAudit = filepath.Join(options.Private, "backends"), 0, audit.OpenSolo
@@ -85,6 +89,11 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 		HTTP:      &outbound.Clients{Secrets: secrets, Redactor: configs.Redactor},
 	}
 	upstreams := newUpstreams(place, guest, configs, path)
+	if cgroups != nil {
+		// Its files are the broker's user's, and through them a server could lift its limits or kill a run.
+		upstreams.supervisor.Protect(confine.Paths{Hidden: []string{cgroups.Dir}})
+		upstreams.supervisor.Cgroups = cgroups
+	}
 	path.Pool = pool.New(upstreams.start, holders)
 	runner := &run.Runner{
 		Loader:     &call.Loader{Configs: configs, Policies: &policy.Loader{AdminDir: options.SystemDir, System: options.System}, Loaded: upstreams.protect},
@@ -100,6 +109,7 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 		Tokens: token.NewStore(filepath.Join(place.State, "tokens.json")), Metrics: metrics.New(),
 		Network: options.Network, System: options.System, DefaultOrigin: origin,
 	}, upstreams}
+	b.Doctor = &doctor.Doctor{Runner: runner, Supervisor: upstreams.supervisor, Self: self, NoCgroups: noCgroups}
 	runner.Finished = b.finished
 	go b.sweep(life.Context())
 	return b, nil

@@ -9,6 +9,8 @@ import (
 	"context"
 	"io"
 	"time"
+
+	"mcpx.dev/mcpx/isolate/cgroup"
 )
 
 // Backend makes containers.
@@ -27,6 +29,8 @@ type Open func(ctx context.Context, host Host) (Backend, error)
 type Host struct {
 	Guest string // path of mcpx-guest
 	Dir   string // private to this backend and this broker; survives a crash
+	// Cgroups is nil unless a cgroup is delegated to the broker.
+	Cgroups *cgroup.Tree
 }
 
 // Container is one confined guest. Reads and writes carry wire frames; all that is read is hostile.

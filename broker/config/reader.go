@@ -66,7 +66,7 @@ func (r *reader) textUnder(name string, n jsonc.Node) string {
 	if n.Kind() == '{' || n.Kind() == '[' {
 		r.reject(n.Errorf("%q must be text, in quotes", n.Name))
 	}
-	value, err := credentials.Expand(n.Scalar(), r.lookup(name))
+	value, err := r.expand(name, n.Scalar())
 	if err != nil {
 		r.disable(n, err)
 	}
@@ -79,6 +79,7 @@ func (r *reader) textUnder(name string, n jsonc.Node) string {
 
 // prose reads text for people, in which ${…} may well be a script's own template.
 func (r *reader) prose(n jsonc.Node) string {
+	defer func(before []Reference) { r.config.References = before }(r.config.References)
 	attempt := r.reader(r.file)
 	if text := attempt.text(n); attempt.unusable == nil {
 		return text

@@ -13,6 +13,19 @@ import (
 	"mcpx.dev/mcpx/credentials"
 )
 
+// expand replaces the references in a value that stands under name, and records how each fared.
+func (r *reader) expand(name, text string) (string, error) {
+	lookup, first := r.lookup(name), len(r.config.References)
+	value, err := credentials.Expand(text, func(ref credentials.Reference) (string, bool, error) {
+		r.config.References = append(r.config.References, Reference{Reference: ref, File: r.file.Path})
+		return lookup(ref)
+	})
+	if last := len(r.config.References) - 1; last >= first {
+		r.config.References[last].Fault = err // expansion stops at the first fault
+	}
+	return value, err
+}
+
 // lookup resolves the references in a value that stands under name.
 func (r *reader) lookup(name string) credentials.Lookup {
 	return func(ref credentials.Reference) (value string, set bool, err error) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/credentials"
 	"mcpx.dev/mcpx/credentials/redact"
 	"mcpx.dev/mcpx/policy/glob"
 )
@@ -19,6 +20,8 @@ type Config struct {
 	Fetch   map[string]*Grant
 	// SecretFiles are the paths that ${file:…} read. Confined servers must not see them.
 	SecretFiles []string
+	// References are the ${…} that were looked up for this caller, without their values.
+	References []Reference
 	// Hidden are the paths that a confined server must not read: the user's config, SecretFiles,
 	// and other configs with a secret written in them. ReadOnly are those that it must not change.
 	// Some may not exist.
@@ -37,6 +40,14 @@ func (c *Config) Server(name string) *Server {
 		return nil
 	}
 	return c.Servers[at]
+}
+
+// Reference is one ${…} in a config.
+type Reference struct {
+	credentials.Reference
+	File string
+	// Fault is why it has no value. It is nil if it has one, or a default.
+	Fault error
 }
 
 // Grant lets scripts fetch from one origin.

@@ -11,6 +11,7 @@ import (
 
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/isolate"
+	"mcpx.dev/mcpx/isolate/cgroup"
 	"mcpx.dev/mcpx/isolate/warm"
 )
 
@@ -21,6 +22,7 @@ type Containers struct {
 	Guest    string // path of mcpx-guest
 	Dir      string // each backend gets a directory in it
 	Spares   int    // how many unused containers a backend may keep
+	Cgroups  *cgroup.Tree
 
 	mu     sync.Mutex
 	opened map[string]*opening
@@ -69,7 +71,7 @@ func (c *Containers) open(ctx context.Context, name string, o *opening) {
 	defer close(o.done)
 	ctx, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
-	backend, err := c.Backends[name](ctx, isolate.Host{Guest: c.Guest, Dir: filepath.Join(c.Dir, name)})
+	backend, err := c.Backends[name](ctx, isolate.Host{Guest: c.Guest, Cgroups: c.Cgroups, Dir: filepath.Join(c.Dir, name)})
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if o.err = err; err != nil {

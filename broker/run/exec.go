@@ -55,7 +55,7 @@ func (rn *Runner) Exec(ctx context.Context, client Client, request api.ExecReque
 	p.start.Script = audit.Hash([]byte(request.Source))
 	// Where containers are not kept warm, one starts while the script compiles.
 	backend, unavailable := rn.Containers.Backend(ctx, p.start.Backend)
-	if unavailable == nil && rn.Containers.Spares == 0 {
+	if unavailable == nil && rn.Containers.Spares == 0 && !client.Cold {
 		backend.Prepare(root)
 	}
 	program, invalid := rn.compile(ctx, p, request)
@@ -72,6 +72,9 @@ func (rn *Runner) Exec(ctx context.Context, client Client, request api.ExecReque
 			if err := r.typecheck(backend, checker, program, request.Files); err != nil {
 				return err
 			}
+		}
+		if client.Cold {
+			return r.execute(backend.Cold(), root, program)
 		}
 		return r.execute(backend, root, program)
 	})

@@ -48,6 +48,8 @@ type Client struct {
 	Caller api.Caller
 	Origin api.Origin
 	Stream Stream // nil if only the Result is wanted
+	// Cold asks for a container that is made now: a warm one shows only that the host could make one earlier.
+	Cold bool
 }
 
 // Stream takes a run's frames as they happen.

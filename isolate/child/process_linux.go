@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"mcpx.dev/mcpx/isolate"
+	"mcpx.dev/mcpx/isolate/cgroup"
 	"mcpx.dev/mcpx/isolate/restrict"
 	"mcpx.dev/mcpx/limits"
 )
@@ -22,6 +23,7 @@ import (
 // Process is a guest that is a child of this process. After Await it is an isolate.Container.
 type Process struct {
 	pid     int
+	group   *cgroup.Group
 	channel *os.File
 	hungUp  atomic.Bool   // the guest's end of the channel has closed
 	reaped  chan struct{} // closed once death is set
@@ -38,7 +40,8 @@ type Process struct {
 }
 
 // Start runs argv with the socket on Channel, an empty standard input, and its output kept to explain a crash.
-func Start(argv, env []string, sys *syscall.SysProcAttr) (*Process, error) {
+// Once it has started in group, which may be nil, the group is removed after it.
+func Start(argv, env []string, sys *syscall.SysProcAttr, group *cgroup.Group) (*Process, error) {
 	channel, guestChannel, err := SocketPair()
 	if err != nil {
 		return nil, err
@@ -53,12 +56,12 @@ func Start(argv, env []string, sys *syscall.SysProcAttr) (*Process, error) {
 	var pid int
 	if err = unix.Shutdown(guestOutput, unix.SHUT_RD); err == nil {
 		standard := uintptr(guestOutput)
-		pid, err = spawn(argv, &syscall.ProcAttr{Env: env, Sys: sys, Files: []uintptr{standard, standard, standard, uintptr(guestChannel)}})
+		pid, err = spawn(argv, &syscall.ProcAttr{Env: env, Sys: group.Place(sys), Files: []uintptr{standard, standard, standard, uintptr(guestChannel)}})
 	}
 	if err != nil {
 		return nil, errors.Join(err, channel.Close(), output.Close())
 	}
-	p := &Process{pid: pid, channel: channel, reaped: make(chan struct{})}
+	p := &Process{pid: pid, group: group, channel: channel, reaped: make(chan struct{})}
 	p.destroy = sync.OnceValue(p.finish)
 	go p.reap(output)
 	return p, nil
@@ -132,11 +135,15 @@ func (p *Process) Enforce(l isolate.Limits) error {
 	if l.Yield {
 		const nicest = 19
 		_ = unix.Setpriority(unix.PRIO_PGRP, p.pid, nicest) // every thread; a courtesy, not a limit
+		p.group.Yield()
 	}
 	if l.Deadline > 0 {
 		p.deadline = time.AfterFunc(l.Deadline, func() { p.kill(&limits.Exceeded{Key: limits.Timeout, Amount: int64(l.Deadline)}) })
 	}
-	return p.meter.Start(l.CPU, l.Memory, p.kill)
+	if err := p.meter.Start(l.CPU, l.Memory, p.kill); err != nil {
+		return err
+	}
+	return p.group.LimitMemory(l.Memory) // last, since a guest that is already past it dies at once
 }
 
 // Usage is what the guest has used so far.
@@ -189,6 +196,7 @@ func (p *Process) kill(cause error) {
 }
 
 func (p *Process) reap(output *os.File) {
+	defer p.group.Remove()
 	defer close(p.reaped)
 	var words lastWords
 	_, _ = io.CopyBuffer(&words, struct{ io.Reader }{output}, make([]byte, 1024)) // hides WriteTo, and its larger buffer
@@ -203,6 +211,9 @@ func (p *Process) reap(output *os.File) {
 	var status unix.WaitStatus
 	_, _ = unix.Wait4(p.pid, &status, 0, nil) // it has exited, so this neither blocks nor fails
 	p.death = explain(status, words.String(), memory)
+	if p.group.OutOfMemory() {
+		p.death = &limits.Exceeded{Key: limits.Memory, Amount: memory}
+	}
 }
 
 // explain says why a guest died by itself.

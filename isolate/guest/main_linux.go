@@ -90,7 +90,7 @@ func supervise(program string) error {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return report(os.Stdout, child.Step("shielding the supervisor", err))
 	}
-	process, err := child.Start([]string{os.Args[0], "run", program}, os.Environ(), &syscall.SysProcAttr{Setsid: true, Pdeathsig: unix.SIGKILL})
+	process, err := child.Start([]string{os.Args[0], "run", program}, os.Environ(), &syscall.SysProcAttr{Setsid: true, Pdeathsig: unix.SIGKILL}, nil)
 	if err == nil {
 		err = process.Await(context.Background())
 	}

@@ -16,28 +16,32 @@ import (
 
 	"mcpx.dev/mcpx/images"
 	"mcpx.dev/mcpx/isolate"
+	"mcpx.dev/mcpx/isolate/cgroup"
 	"mcpx.dev/mcpx/isolate/child"
 	"mcpx.dev/mcpx/isolate/guest"
 	"mcpx.dev/mcpx/isolate/spec"
 	"mcpx.dev/mcpx/isolate/wire"
+	"mcpx.dev/mcpx/limits"
 )
 
 const (
+	stepCgroup     = "making its cgroup"
 	stepNamespaces = "making namespaces"
 	stepMapping    = "mapping the user"
 )
 
 type backend struct {
-	guest  string
-	user   spec.User
-	isRoot bool
+	guest   string
+	user    spec.User
+	isRoot  bool
+	cgroups *cgroup.Tree
 	// libraries are what the guest links. It has some only if it was built with cgo, as plain go install does.
 	libraries []isolate.Mount
 }
 
 // Open is an isolate.Open. There is never anything to sweep up: a container is one process, which dies with its broker.
 func Open(_ context.Context, host isolate.Host) (isolate.Backend, error) {
-	b := &backend{guest: host.Guest, user: spec.User{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}}
+	b := &backend{guest: host.Guest, cgroups: host.Cgroups, user: spec.User{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}}
 	// The kernel exempts root from the cap on threads, and root owns too much on the host.
 	if b.isRoot = b.user.UID == 0; b.isRoot {
 		b.user = spec.User{UID: spec.Nobody, GID: spec.Nobody}
@@ -86,6 +90,10 @@ func (b *backend) apply(ctx context.Context, s *specs.Spec, plan guest.Plan) (*c
 	if err != nil {
 		return nil, err
 	}
+	group, err := b.cgroups.New(cgroup.Runs, limits.Threads)
+	if err != nil {
+		return nil, child.Step(stepCgroup, err)
+	}
 	// Go can write the id maps itself, but only after a full fork, whose cost grows with the
 	// broker's memory. So this is a vfork, and the guest waits for its maps.
 	process, err := child.Start([]string{b.guest, "native"}, s.Process.Env, &syscall.SysProcAttr{
@@ -95,8 +103,9 @@ func (b *backend) apply(ctx context.Context, s *specs.Spec, plan guest.Plan) (*c
 		// ignore Yield. So a guest gets one only to keep it from the broker's terminal.
 		Setsid:  hasTerminal(),
 		Setpgid: !hasTerminal(),
-	})
+	}, group)
 	if err != nil {
+		group.Remove()
 		return nil, child.Step(stepNamespaces, err)
 	}
 	if err := b.mapIDs(process.Pid(), s.Linux); err != nil {

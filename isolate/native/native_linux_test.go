@@ -154,7 +154,7 @@ func TestRemedies(t *testing.T) {
 		file, setting string
 		want          string
 	}{
-		{stepMapping, unix.EPERM, restricted, "1\n", `profile mcpx "/opt/bin/{mcpx,mcpxd,mcpx-guest}" flags=(unconfined) { userns, }`},
+		{stepMapping, unix.EPERM, restricted, "1\n", `profile mcpx-local "/opt/bin/{mcpx,mcpxd,mcpx-guest}" flags=(unconfined) { userns, }`},
 		{"making mounts private", unix.EACCES, restricted, "1\n", "apparmor_parser"},
 		{stepNamespaces, unix.EPERM, "self/status", "Seccomp:\t2\n", "--security-opt seccomp="},
 		{"making mounts private", unix.EACCES, "self/attr/current", "docker-default (enforce)\n", "--security-opt apparmor="},

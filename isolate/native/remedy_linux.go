@@ -15,7 +15,11 @@ import (
 	"mcpx.dev/mcpx/isolate/child"
 )
 
-const orAnotherBackend = "; or use another backend, such as --isolate=docker"
+const (
+	orAnotherBackend = "; or use another backend, such as --isolate=docker"
+	sharedFiles      = "/usr/share/mcpx"
+	onDockersHost    = " (Docker reads that file on its own host, where mcpx's packages install it; an archive has it under share/mcpx)"
+)
 
 func (b *backend) unavailable(err error) error {
 	failure, ok := errors.AsType[*child.StepError](err)
@@ -36,6 +40,8 @@ func (b *backend) remedy(failure *child.StepError, host fs.FS) string {
 	}
 	refused := failure.Errno == unix.EPERM || failure.Errno == unix.EACCES
 	switch {
+	case failure.Step == stepCgroup:
+		return "the cgroup that was delegated to the broker is full, or something else has changed it; restart the broker"
 	case failure.Step == "starting the runtime" || failure.Step == "opening the runtime's files" && failure.Errno != unix.ENOSYS && failure.Errno != unix.EPERM:
 		return "check that the runtime works on this host and that every user may read its files, or take it from an image with --image"
 	case failure.Errno == unix.ENOSYS || failure.Errno == unix.EINVAL:
@@ -49,11 +55,11 @@ func (b *backend) remedy(failure *child.StepError, host fs.FS) string {
 	case failure.Step == stepNamespaces && setting("sys/kernel/unprivileged_userns_clone") == "0":
 		return "allow user namespaces with `sudo sysctl -w kernel.unprivileged_userns_clone=1`" + orAnotherBackend
 	case failure.Step == stepNamespaces && strings.Contains(setting("self/status"), "Seccomp:\t2"):
-		return "a seccomp filter around the broker refuses namespaces. In Docker, add `--security-opt seccomp=FILE` with the profile in docs/container.md; " +
-			"under systemd, remove RestrictNamespaces=" + orAnotherBackend
+		return "a seccomp filter around the broker refuses namespaces. Under systemd, remove RestrictNamespaces=; in Docker, add " +
+			"`--security-opt seccomp=" + sharedFiles + "/seccomp.json`" + onDockersHost + orAnotherBackend
 	case strings.HasPrefix(setting("self/attr/current"), "docker-default") || strings.HasPrefix(setting("self/attr/current"), "cri-containerd"):
-		return "the AppArmor profile of the container around the broker refuses mounts; load the profile in docs/container.md and add " +
-			"`--security-opt apparmor=mcpx-container`" + orAnotherBackend
+		return "the AppArmor profile of the container around the broker refuses mounts; run `sudo apparmor_parser -r " + sharedFiles +
+			"/apparmor/mcpx-container` and add `--security-opt apparmor=mcpx-container`" + onDockersHost + orAnotherBackend
 	case failure.Step == stepMapping && b.isRoot:
 		return "as root, mcpx runs containers as user 65534, which needs CAP_SETUID, CAP_SETGID and that id to exist here; run mcpx as an ordinary user"
 	case setting("sys/kernel/apparmor_restrict_unprivileged_userns") == "1":
@@ -63,8 +69,8 @@ func (b *backend) remedy(failure *child.StepError, host fs.FS) string {
 }
 
 func appArmorRemedy(programs string) string {
-	profile := fmt.Sprintf(`abi <abi/4.0>, profile mcpx "%s/{mcpx,mcpxd,mcpx-guest}" flags=(unconfined) { userns, }`, programs)
+	profile := fmt.Sprintf(`abi <abi/4.0>, profile mcpx-local "%s/{mcpx,mcpxd,mcpx-guest}" flags=(unconfined) { userns, }`, programs)
 	return "AppArmor withholds user namespaces from programs with no profile. Grant them to mcpx alone:\n" +
-		"  echo '" + strings.ReplaceAll(profile, "'", `'\''`) + "' | sudo tee /etc/apparmor.d/mcpx\n" +
-		"  sudo apparmor_parser -r /etc/apparmor.d/mcpx && mcpx stop"
+		"  echo '" + strings.ReplaceAll(profile, "'", `'\''`) + "' | sudo tee /etc/apparmor.d/mcpx-local\n" +
+		"  sudo apparmor_parser -r /etc/apparmor.d/mcpx-local && mcpx stop"
 }

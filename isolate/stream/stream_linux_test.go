@@ -19,7 +19,7 @@ import (
 
 // supervised joins both ends of a stream in this process. The engines' tests run the whole suite over real ones.
 func supervised(t *testing.T, l isolate.Limits) (_ *suite.Probe, supervisorEnded <-chan error) {
-	process, err := child.Start([]string{testkit.Program(t, "isolate/suite/probe")}, nil, nil)
+	process, err := child.Start([]string{testkit.Program(t, "isolate/suite/probe")}, nil, nil, nil)
 	if err == nil {
 		err = process.Await(t.Context())
 	}

@@ -38,7 +38,7 @@ func Run(t *testing.T, s Subject) {
 
 // outside runs the probe as an ordinary process: the control for each refusal.
 func outside(t *testing.T) *Probe {
-	process, err := child.Start([]string{testkit.Program(t, "isolate/suite/probe")}, nil, nil)
+	process, err := child.Start([]string{testkit.Program(t, "isolate/suite/probe")}, nil, nil, nil)
 	if err == nil {
 		err = process.Await(t.Context())
 	}

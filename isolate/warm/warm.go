@@ -68,6 +68,9 @@ func New(backend isolate.Backend, spares int) *Pool {
 	return &Pool{backend: backend, spares: spares, ctx: ctx, cancel: cancel, shelves: map[string]*shelf{}}
 }
 
+// Cold is the backend itself, whose every container is made on demand.
+func (p *Pool) Cold() isolate.Backend { return p.backend }
+
 // Prepare starts a container in the background for a run that is about to come, unless there is one.
 func (p *Pool) Prepare(root *isolate.Root) {
 	p.mu.Lock()

@@ -13,6 +13,7 @@ import (
 	"mcpx.dev/mcpx/broker/call"
 	"mcpx.dev/mcpx/broker/config"
 	"mcpx.dev/mcpx/broker/daemon"
+	"mcpx.dev/mcpx/broker/doctor"
 	mcpdoor "mcpx.dev/mcpx/broker/door/mcp"
 	"mcpx.dev/mcpx/broker/home"
 	"mcpx.dev/mcpx/broker/identity"
@@ -27,6 +28,7 @@ import (
 type Door struct {
 	*call.Path
 	Runner  *run.Runner
+	Doctor  *doctor.Doctor
 	Configs *config.Loader
 	Secrets *credentials.Store
 	Tokens  *token.Store

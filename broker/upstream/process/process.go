@@ -15,17 +15,22 @@ import (
 
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/broker/config"
+	"mcpx.dev/mcpx/isolate/cgroup"
 	"mcpx.dev/mcpx/isolate/confine"
 )
 
 // wardenPatience is how long a warden gets to obey before it is killed.
 const wardenPatience = 5 * time.Second
 
+// MaxTasks bounds the processes and threads of a program that has a cgroup. A browser has a few hundred.
+const MaxTasks = 4096
+
 // Process is a running program with all its descendants.
 type Process struct {
 	Stdin, Stdout *os.File
 
 	warden  *exec.Cmd
+	group   *cgroup.Group
 	control *net.UnixConn
 	stderr  *Tail
 	done    chan struct{}
@@ -39,8 +44,10 @@ func (s *Supervisor) Start(ctx context.Context, server *config.Server, command s
 	if err != nil {
 		return nil, fmt.Errorf("making its temporary directory: %w", err)
 	}
+	p := &Process{stderr: NewTail(redact), done: make(chan struct{})}
 	releaseImage := func() error { return nil }
-	removeTemp := func() {
+	cleanUp := func() {
+		p.group.Remove()
 		_ = releaseImage()
 		_ = confine.RemoveTemp(temp.Name()) // the next broker's sweep tries again
 		temp.Close()
@@ -52,14 +59,20 @@ func (s *Supervisor) Start(ctx context.Context, server *config.Server, command s
 	if server.Image != "" {
 		release, err := s.fromImage(ctx, server, &spec)
 		if err != nil {
-			removeTemp()
+			cleanUp()
 			return nil, err
 		}
 		releaseImage = release
 	}
-	p := &Process{stderr: NewTail(redact), done: make(chan struct{})}
+	if p.group, err = s.Cgroups.New(cgroup.Servers, MaxTasks); err == nil && spec.Memory > 0 {
+		err = p.group.LimitMemory(spec.Memory)
+	}
+	if err != nil {
+		cleanUp()
+		return nil, fmt.Errorf("making its cgroup: %w", err)
+	}
 	if err := p.startWarden(s.guest, spec.Confined); err != nil {
-		removeTemp()
+		cleanUp()
 		if _, missing := os.Stat(s.guest); spec.Confined && missing == nil {
 			return nil, unconfinable("making its namespaces: " + err.Error())
 		}
@@ -73,7 +86,7 @@ func (s *Supervisor) Start(ctx context.Context, server *config.Server, command s
 		s.mu.Lock()
 		delete(s.confined, p)
 		s.mu.Unlock()
-		removeTemp()
+		cleanUp()
 	}()
 	select {
 	case err = <-started:
@@ -105,7 +118,7 @@ func (p *Process) startWarden(guest string, confined bool) error {
 	p.warden = &exec.Cmd{
 		Path: guest, Args: []string{guest, confine.Verb}, Env: []string{"GOMAXPROCS=1"}, Dir: "/",
 		Stdin: stdin, Stdout: stdout, Stderr: p.stderr, ExtraFiles: []*os.File{wardensEnd},
-		SysProcAttr: confine.WardenAttr(confined), WaitDelay: time.Second,
+		SysProcAttr: p.group.Place(confine.WardenAttr(confined)), WaitDelay: time.Second,
 	}
 	err := errors.Join(err1, err2, err3)
 	if err == nil {
@@ -167,14 +180,14 @@ func (p *Process) follow(started chan<- error, memory int64) error {
 	}
 	wardenErr := p.warden.Wait()
 	switch {
+	case last.OutOfMemory || p.group.OutOfMemory():
+		err = &Exit{Signal: syscall.SIGKILL, Memory: memory, Stderr: p.Stderr()}
 	case first.Unconfinable:
 		err = unconfinable(first.Error)
 	case first.Error != "":
 		err = errors.New(p.stderr.redact(first.Error))
 	case err != nil:
 		err = fmt.Errorf("its warden ended (%w)%s", cmp.Or(wardenErr, err), quote(p.Stderr()))
-	case last.OutOfMemory:
-		err = &Exit{Signal: syscall.SIGKILL, Memory: memory, Stderr: p.Stderr()}
 	case last != confine.Report{}:
 		err = &Exit{Code: last.Code, Signal: syscall.Signal(last.Signal), Stderr: p.Stderr()}
 	}

@@ -13,12 +13,14 @@ import (
 	"time"
 
 	"mcpx.dev/mcpx/images/store"
+	"mcpx.dev/mcpx/isolate/cgroup"
 	"mcpx.dev/mcpx/isolate/confine"
 )
 
 // Supervisor starts programs.
 type Supervisor struct {
-	Images *store.Store // for servers that name an image
+	Images  *store.Store // for servers that name an image
+	Cgroups *cgroup.Tree // nil unless a cgroup is delegated to the broker
 
 	guest string
 	// temps is short and outside the state directory: browsers put sockets in it, and servers must reach it.
