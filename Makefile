@@ -1,25 +1,34 @@
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null)
 LDFLAGS = -s -w $(if $(VERSION),-X mcpx.dev/mcpx/broker/api.Version=$(VERSION:v%=%))
+BIN = bin
 PROGRAMS = mcpx mcpxd mcpx-guest
 # Away from Linux, Docker's containers need a guest of their own.
 LINUX_GUEST = $(if $(filter linux,$(shell go env GOOS)),,mcpx-guest-linux-$(shell go env GOARCH))
 
 export CGO_ENABLED = 0
 
-.PHONY: build install uninstall example test soak test-peers lint bench clean
+.PHONY: build install uninstall dist example test soak test-peers lint bench clean
 
 # gRPC's debug pages use templates, which would keep the linker from dropping a fifth of mcpxd.
 build:
-	go build -tags grpcnotrace -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS:%=./cmd/%)
-	$(if $(LINUX_GUEST),GOOS=linux go build -ldflags '$(LDFLAGS)' -o bin/$(LINUX_GUEST) ./cmd/mcpx-guest)
+	go build -tags grpcnotrace -ldflags '$(LDFLAGS)' -o '$(BIN)/' $(PROGRAMS:%=./cmd/%)
+	$(if $(LINUX_GUEST),GOOS=linux go build -ldflags '$(LDFLAGS)' -o '$(BIN)/$(LINUX_GUEST)' ./cmd/mcpx-guest)
 
 install: build
 	install -d $(DESTDIR)$(PREFIX)/bin
-	install -m 755 $(addprefix bin/,$(PROGRAMS) $(LINUX_GUEST)) $(DESTDIR)$(PREFIX)/bin
+	install -m 755 $(addprefix $(BIN)/,$(PROGRAMS) $(LINUX_GUEST)) $(DESTDIR)$(PREFIX)/bin
 
 uninstall:
 	rm -f $(addprefix $(DESTDIR)$(PREFIX)/bin/,$(PROGRAMS) $(LINUX_GUEST))
+
+DIST = dist
+PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+NFPM = go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.47.0
+# Without it a build shares the cache of ordinary ones, and holds the builder's paths.
+TRIMPATH = -trimpath
+dist:
+	DIST='$(DIST)' PLATFORMS='$(PLATFORMS)' NFPM='$(NFPM)' TRIMPATH='$(TRIMPATH)' LDFLAGS='$(LDFLAGS)' docs/deploy/package/dist.sh
 
 example: build
 	go build -o bin/ ./docs/examples/shop

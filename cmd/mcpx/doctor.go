@@ -53,6 +53,7 @@ func examine(cmd *cobra.Command, request api.DoctorRequest) []api.Check {
 	shared := client.SharedEndpoint()
 	broker := api.Check{Topic: "broker", Name: cmp.Or(shared, "personal")}.Verdict("answers", err)
 	if err != nil && shared == "" {
+		broker.Fix = cmp.Or(broker.Fix, "mcpxd must be beside mcpx, and MCPX_STATE_DIR (by default ~/.local/state/mcpx) a directory of your own; mcpx daemon shows the broker's log")
 		diagnosis = examineHost(cmd.Context(), request)
 	}
 	return slices.Concat([]api.Check{broker}, diagnosis.Checks, own)
