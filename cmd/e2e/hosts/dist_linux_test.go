@@ -85,7 +85,7 @@ func TestPeerInstalledFromAnArchive(t *testing.T) {
 	runExample(t, b, b.Home+"/bin", b.Home+"/share/doc/mcpx/examples")
 
 	contains(t, sh(t, `cd "$1"; sha256sum --check SHA256SUMS`, scratch), ".deb: OK", ".rpm: OK", ".tar.gz: OK")
-	contains(t, sh(t, `mandoc -T lint -W error "$1"/*; zcat "$1/mcpx-run.1.gz"`, b.Home+"/share/man/man1"), "max-calls")
+	contains(t, sh(t, `cd "$1"; gunzip *; mandoc -T lint -W error *; cat mcpx-run.1`, b.Home+"/share/man/man1"), "max-calls")
 	contains(t, sh(t, `bash -c 'source "$0"; complete -p mcpx' "$1"`, b.Home+"/share/bash-completion/completions/mcpx"), "__start_mcpx")
 }
 
