@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/containerd/containerd/v2/core/content"
 	"github.com/containerd/containerd/v2/core/remotes"
@@ -52,19 +53,44 @@ func (j *job) pull(ctx context.Context, name reference.Named) (Image, error) {
 		return Image{}, err
 	}
 	j.fetch = func(ctx context.Context, blob ocispec.Descriptor, count io.Writer) error {
-		blob.URLs = nil // an image does not get to send the broker to other hosts
-		body, err := fetcher.Fetch(ctx, blob)
-		if err != nil {
-			return err
-		}
-		defer body.Close()
-		err = content.WriteBlob(ctx, j, remotes.MakeRefKey(ctx, blob), io.TeeReader(io.LimitReader(body, blob.Size), count), blob)
-		if errdefs.IsFailedPrecondition(err) {
-			return fmt.Errorf("what the registry sent does not match the digest %s", blob.Digest)
-		}
-		return err
+		return j.download(ctx, fetcher, blob, count)
 	}
 	return j.add(ctx, reference.FamiliarString(name), top)
+}
+
+func (j *job) download(ctx context.Context, fetcher remotes.Fetcher, blob ocispec.Descriptor, count io.Writer) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	// Other pulls of this name wait for this one, so it must not wait for ever.
+	silence := watchdog{j.store.patience, time.AfterFunc(j.store.patience, func() {
+		cancel(fmt.Errorf("the registry sent nothing for %v", j.store.patience))
+	})}
+	defer silence.timer.Stop()
+
+	blob.URLs = nil // an image does not get to send the broker to other hosts
+	body, err := fetcher.Fetch(ctx, blob)
+	if err == nil {
+		defer body.Close()
+		err = content.WriteBlob(ctx, j, remotes.MakeRefKey(ctx, blob), io.TeeReader(io.LimitReader(body, blob.Size), io.MultiWriter(count, silence)), blob)
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errdefs.IsFailedPrecondition(err):
+		return fmt.Errorf("what the registry sent does not match the digest %s", blob.Digest)
+	}
+	return err
+}
+
+// watchdog puts its timer off whenever it is written to.
+type watchdog struct {
+	patience time.Duration
+	timer    *time.Timer
+}
+
+func (w watchdog) Write(p []byte) (int, error) {
+	w.timer.Reset(w.patience)
+	return len(p), nil
 }
 
 // credentials gives what `docker login` stored for a registry, in config.json or with a helper.

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -103,16 +104,26 @@ func TestPullRefusesAnOversizeImageBeforeFetchingIt(t *testing.T) {
 	wantError(t, err, "larger than the limit of 16GiB")
 }
 
+func sendHalf(w http.ResponseWriter, r *http.Request, layer []byte) {
+	_, _ = w.Write(layer[:len(layer)/2])
+	w.(http.Flusher).Flush()
+	<-r.Context().Done()
+}
+
 func TestInterruptedPullLeavesNothing(t *testing.T) {
 	image, s := holding("text"), newStore(t)
 	ctx, interrupt := context.WithCancel(t.Context())
-	_, err := s.Pull(ctx, serve(t, image, image.Top(), func(w http.ResponseWriter, r *http.Request, layer []byte) {
-		_, _ = w.Write(layer[:len(layer)/2])
-		w.(http.Flusher).Flush()
-		<-r.Context().Done()
-	}), func(Step) { interrupt() })
+	_, err := s.Pull(ctx, serve(t, image, image.Top(), sendHalf), func(Step) { interrupt() })
 	if list, _ := s.List(); !errors.Is(err, context.Canceled) || len(list) > 0 {
 		t.Errorf("got %v, and images %v", err, list)
 	}
+	wantTrees(t, s, 0)
+}
+
+func TestPullGivesUpOnASilentRegistry(t *testing.T) {
+	image, s := holding("text"), newStore(t)
+	s.patience = 100 * time.Millisecond
+	_, err := s.Pull(t.Context(), serve(t, image, image.Top(), sendHalf), nil)
+	wantError(t, err, "the registry sent nothing for 100ms")
 	wantTrees(t, s, 0)
 }

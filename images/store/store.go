@@ -30,12 +30,13 @@ import (
 
 // Store is a directory of images. Nothing is read or made until it is used.
 type Store struct {
-	dir     string
-	maxSize int64 // of one image: as fetched, and again as unpacked
+	dir      string
+	maxSize  int64         // of one image: as fetched, and again as unpacked
+	patience time.Duration // with a registry that has fallen silent
 }
 
 // New gives the store in dir.
-func New(dir string) *Store { return &Store{dir: dir, maxSize: 16 * limits.GiB} }
+func New(dir string) *Store { return &Store{dir: dir, maxSize: 16 * limits.GiB, patience: time.Minute} }
 
 // Image is one name in the store.
 type Image struct {

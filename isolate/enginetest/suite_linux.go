@@ -4,10 +4,12 @@ import (
 	"archive/tar"
 	"bytes"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -53,6 +55,7 @@ func Run(t *testing.T, s Subject) {
 	t.Run("Promises", func(t *testing.T) {
 		suite.Run(t, suite.Subject{Backend: s.open(t, t.TempDir()), Supervised: true, OwnKernel: s.OwnKernel})
 	})
+	t.Run("WhatTheEngineAdds", s.additions)
 	t.Run("Image", s.image)
 	t.Run("DeafScript", s.deafScript)
 	t.Run("KilledBroker", func(t *testing.T) { s.killedBroker(t, test) })
@@ -89,6 +92,29 @@ func (s Subject) awaitRemoved(t *testing.T, dir, name string) {
 		}
 	}
 	suite.AwaitGone(t, name)
+}
+
+// additions checks that the /proc and /dev which come with an engine give a script nothing.
+func (s Subject) additions(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	entry := fmt.Sprintf("0100007F:%04X", listener.Addr().(*net.TCPAddr).Port)
+	if sockets, _ := os.ReadFile("/proc/net/tcp"); !bytes.Contains(sockets, []byte(entry)) {
+		t.Fatalf("the host does not list %s", entry)
+	}
+	p := suite.Start(t, s.open(t, t.TempDir()), suite.ProbeRoot(t, "node"), roomy)
+	if sockets := p.Ask("read", "/proc/net/tcp"); !strings.Contains(sockets, "local_address") || strings.Contains(sockets, entry) {
+		t.Errorf("the container's sockets are:\n%s", sockets)
+	}
+	p.Expect("write", "/tmp/note", "ok")
+	for _, file := range []string{"/dev/note", "/dev/shm/note", "/dev/mqueue/note", "/sys/note", "/etc/hosts"} {
+		if got := p.Ask("write", file); !slices.Contains([]string{"EROFS", "EACCES", "ENOENT", "EPERM"}, got) {
+			t.Errorf("writing %s gave %s", file, got)
+		}
+	}
 }
 
 func (s Subject) image(t *testing.T) {

@@ -96,7 +96,12 @@ func (d *driver) writeBundle(bundle string, root *isolate.Root) error {
 		return err
 	}
 	options := spec.Options{Rootfs: filepath.Join(bundle, "rootfs"), Guest: d.guest}
-	if !d.ownKernel {
+	if d.ownKernel {
+		// gVisor supplies a /dev of its own, and files in its shm would take memory that no meter sees.
+		covered := *root
+		covered.Mounts = append(slices.Clip(root.Mounts), isolate.Mount{Target: "/dev/shm"})
+		root = &covered
+	} else {
 		options.User = &d.user
 	}
 	s, err := engine.Spec(root, options)
