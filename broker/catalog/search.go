@@ -76,11 +76,12 @@ type wordIndex struct {
 type posting struct {
 	item   int32
 	weight float32
+	share  float32 // how much of the name, plus how much of the summary, this stem is
 }
 
 func indexTools(tools []*Tool) *wordIndex {
 	return newWordIndex(tools, func(x *wordIndex, tool *Tool) {
-		x.addName(tool.Name)
+		x.add(tool.Name, inName)
 		x.add(tool.namespace, inNamespace)
 		x.add(tool.Title, inTitle)
 		x.add(tool.summary(), inSummary)
@@ -91,7 +92,7 @@ func indexTools(tools []*Tool) *wordIndex {
 
 func indexScripts(scripts []api.Script) *wordIndex {
 	return newWordIndex(scripts, func(x *wordIndex, script api.Script) {
-		x.addName(script.Name)
+		x.add(script.Name, inName)
 		x.add(script.Description, inSummary)
 	})
 }
@@ -106,19 +107,19 @@ func newWordIndex[T any](items []T, add func(*wordIndex, T)) *wordIndex {
 	return x
 }
 
-// addName counts each word of a short name for more, so that "read file" finds read_file before read_media_file.
-func (x *wordIndex) addName(name string) {
-	x.add(name, inName+2/float32(1+len(slices.Collect(words(name)))))
-}
-
 // add records the words of text for the current item. A word counts where it counts most.
 func (x *wordIndex) add(text string, weight float32) {
-	for _, term := range terms(text[:min(len(text), 2000)]) {
+	found := terms(text[:min(len(text), 2000)])
+	var share float32
+	if weight == inName || weight == inSummary {
+		share = 1 / float32(len(found))
+	}
+	for _, term := range found {
 		list := x.postings[term]
 		if last := len(list) - 1; last >= 0 && int(list[last].item) == x.items {
-			list[last].weight = max(list[last].weight, weight) + min(list[last].weight, weight)/50
+			list[last].weight, list[last].share = max(list[last].weight, weight), list[last].share+share
 		} else {
-			x.postings[term] = append(list, posting{int32(x.items), weight})
+			x.postings[term] = append(list, posting{int32(x.items), weight, share})
 		}
 	}
 }
@@ -157,7 +158,8 @@ func (x *wordIndex) lookup(term string, found func(list []posting, factor float3
 }
 
 // score gives each index's scores to scored, which must not keep them. A rare term counts for more
-// than a common one, and an item that has more of the terms for more than one that has fewer.
+// than a common one. An item gains by having more of the terms, and by being about little else, so
+// that "read file" finds read_file before read_media_file.
 func score(query string, indexes []*wordIndex, scored func(index int, scores []float32)) {
 	wanted := terms(query[:min(len(query), 1000)])
 	wanted = wanted[:min(len(wanted), maxTerms)]
@@ -170,9 +172,10 @@ func score(query string, indexes []*wordIndex, scored func(index int, scores []f
 			having[i] += most
 		}
 	}
-	allScores, allHits := make([]float32, largest), make([]uint32, largest)
+	allScores, allShares, allHits := make([]float32, largest), make([]float32, largest), make([]uint32, largest)
 	for index, x := range indexes {
-		scores, hits := allScores[:x.items], allHits[:x.items]
+		scores, shares, hits := allScores[:x.items], allShares[:x.items], allHits[:x.items]
+		clear(shares)
 		clear(scores)
 		clear(hits)
 		for i, term := range wanted {
@@ -182,12 +185,13 @@ func score(query string, indexes []*wordIndex, scored func(index int, scores []f
 					if hits[p.item]&(1<<i) == 0 {
 						hits[p.item] |= 1 << i
 						scores[p.item] += p.weight * factor * rarity
+						shares[p.item] += p.share * factor
 					}
 				}
 			})
 		}
 		for item := range scores {
-			scores[item] *= float32(1 + bits.OnesCount32(hits[item]))
+			scores[item] *= float32(1+bits.OnesCount32(hits[item])) * (1 + shares[item]*shares[item]/2)
 		}
 		scored(index, scores)
 	}

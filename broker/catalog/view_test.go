@@ -91,11 +91,12 @@ func TestSearch(t *testing.T) {
 	w.add("fs", named("read_media_file", "read_file", "listDirectories", "getHTTPStatus")...)
 	w.add("github", api.Tool{Name: "list_issues"}, api.Tool{Name: "create_issue"}, api.Tool{Name: "run_query", Description: "Searches the warehouse."})
 	w.add("jira", api.Tool{Name: "create_issue"}, api.Tool{Name: "tenki", Description: "天気を調べる"})
+	w.add("hub", api.Tool{Name: "pull_request_stacks_list", Description: "List pull request stacks"}, api.Tool{Name: "pulls_list", Description: "List pull requests"})
 	scripts := []api.Script{{Name: "weekly-report", Description: "Summarise the sprint."}}
 	for query, want := range map[string]string{
 		"read a file": "fs.read_file", "readFiles": "fs.read_file", "directory": "fs.listDirectories", "http statuses": "fs.getHTTPStatus",
 		"creating Jira issues": "jira.create_issue", "GitHub create_issue": "github.create_issue", "queries": "github.run_query",
-		"wareh": "github.run_query", "天気": "jira.tenki", "sprint reports": ".weekly-report",
+		"list pull requests": "hub.pulls_list", "wareh": "github.run_query", "天気": "jira.tenki", "sprint reports": ".weekly-report",
 	} {
 		if found := w.Search(t.Context(), query, 1, scripts).Items; len(found) != 1 || found[0].Namespace+"."+found[0].Tool != want {
 			t.Errorf("%q found %v, want %s", query, found, want)

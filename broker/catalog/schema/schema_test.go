@@ -93,6 +93,7 @@ func TestBrief(t *testing.T) {
 	}{
 		{nested, 100, `{opt?: {deep?: string}, b?: null, id: string}`},
 		{nested, 40, `{id: string, opt?: {…}, b?: null}`},
+		{`{"properties":{"body":{"properties":{"labels":{"type":"string"},"title":{"type":"string"}},"required":["title"]}}}`, 35, `{body?: {title: string, …}}`},
 		{nested, 10, `{id: string, …}`},
 		{`{"enum":[1,2,3,4,5,6,7,8,9,10]}`, 100, `1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | …`},
 		{`{"$ref":"#/$defs/v","$defs":{"v":{"anyOf":[{"type":"string"},{"items":{"$ref":"#/$defs/v"}}]}}}`, 100, `string | …[]`},

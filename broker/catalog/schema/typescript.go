@@ -65,12 +65,14 @@ func (ts *TypeScript) Definitions() string {
 
 // Brief gives t as TypeScript on one line of about limit bytes at most. It leaves out the deepest parts first.
 func (t *Type) Brief(limit int) string {
-	for levels := 5; ; levels-- {
-		p := printer{levels: levels, limit: limit}
-		if p.print(t, "", 0); p.Len() <= limit || levels == 1 {
-			return p.String()
+	var p *printer
+	for _, p = range []*printer{{levels: 5}, {levels: 4}, {levels: 3}, {levels: 2}, {levels: 2, terse: true}, {levels: 1}} {
+		p.limit = limit
+		if p.print(t, "", 0); p.Len() <= limit {
+			break
 		}
 	}
+	return p.String()
 }
 
 // printer writes one type: in full if it has names, else briefly, within levels and limit.
@@ -78,6 +80,7 @@ type printer struct {
 	strings.Builder
 	names         *namer
 	levels, limit int
+	terse         bool          // inner objects show only what they require
 	within        []*definition // those that a brief printer is in the middle of
 }
 
@@ -181,7 +184,7 @@ func (p *printer) object(t *Type, indent string, level int) {
 		return
 	}
 	fields := t.Fields
-	if p.brief() && p.levels == 1 { // the list may be cut, so what is required goes first
+	if p.terse || p.levels == 1 { // the list may be cut, so what is required goes first
 		fields = slices.Concat(
 			slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return f.Optional }),
 			slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return !f.Optional }))
@@ -197,7 +200,7 @@ func (p *printer) object(t *Type, indent string, level int) {
 		if i > 0 {
 			p.WriteString(between)
 		}
-		if p.full() || p.brief() && len(field.Name) > p.limit {
+		if p.full() || p.brief() && len(field.Name) > p.limit || p.terse && level > 0 && field.Optional {
 			p.WriteString("…")
 			return
 		}
