@@ -30,12 +30,18 @@ type who struct {
 func (d *Door) identify(r *Request) (release func(), err error) {
 	release = func() {}
 	switch conn := r.Context().Value(connKey{}).(type) {
-	case innerConn:
-		r.who = conn.who
+	case *innerConn:
+		// A token is checked afresh, since an MCP session or a parked run can outlast it.
+		if r.who = conn.who; r.Origin.Token != nil {
+			release, err = d.identifyToken(r)
+			r.Origin.PID = conn.Origin.PID
+		}
 	case *net.UnixConn:
 		err = d.identifyPeer(r, conn)
 	default:
-		release, err = d.identifyToken(r)
+		if err = d.Network.admits(r.Request); err == nil {
+			release, err = d.identifyToken(r)
+		}
 	}
 	r.Caller.Session, r.Caller.Parent = r.Header.Get(api.HeaderSession), r.Header.Get(api.HeaderParent)
 	r.Caller = r.Origin.Token.Pin(r.Caller)
@@ -79,9 +85,6 @@ func (d *Door) readOrigin(r *Request) error {
 }
 
 func (d *Door) identifyToken(r *Request) (release func(), err error) {
-	if err := d.Network.admits(r.Request); err != nil {
-		return nil, err
-	}
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	found, valid, err := d.Tokens.Check(strings.TrimSpace(secret))
 	if !strings.EqualFold(scheme, "Bearer") {

@@ -18,14 +18,14 @@ type innerConn struct {
 
 // clientFor gives a client that acts as r's caller, so that a door built on the client can run in the broker.
 func (d *Door) clientFor(r *Request) *client.Client {
-	sender := r.who
+	sender, authorization := r.who, r.Header.Get("Authorization")
 	dial := func(context.Context) (net.Conn, http.Header, error) {
 		near, far, err := socketPair()
 		if err != nil {
 			return nil, nil, err
 		}
-		go func() { _ = d.server.Serve(&oneConn{conn: innerConn{far, sender}}) }()
-		return near, nil, nil
+		go func() { _ = d.server.Serve(&oneConn{conn: &innerConn{far, sender}}) }()
+		return near, http.Header{"Authorization": {authorization}}, nil
 	}
 	return &client.Client{Dial: dial, Session: r.Caller.Session, Parent: r.Caller.Parent}
 }

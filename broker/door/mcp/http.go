@@ -1,9 +1,7 @@
 package mcpdoor
 
 import (
-	"net"
 	"net/http"
-	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -33,17 +31,19 @@ func newHandlers() *handlers {
 	s := newServer()
 	get := func(*http.Request) *mcp.Server { return s.Server }
 	return &handlers{
-		server:    s,
-		stateless: mcp.NewStreamableHTTPHandler(get, &mcp.StreamableHTTPOptions{MaxRequestBodyBytes: maxRequest, Stateless: true, PropagateRequestCancellation: true}),
-		stateful:  mcp.NewStreamableHTTPHandler(get, &mcp.StreamableHTTPOptions{MaxRequestBodyBytes: maxRequest, SessionTimeout: abandonedAfter}),
+		server: s,
+		stateless: mcp.NewStreamableHTTPHandler(get, &mcp.StreamableHTTPOptions{
+			MaxRequestBodyBytes: maxRequest, DisableLocalhostProtection: true, Stateless: true, PropagateRequestCancellation: true,
+		}),
+		stateful: mcp.NewStreamableHTTPHandler(get, &mcp.StreamableHTTPOptions{
+			MaxRequestBodyBytes: maxRequest, DisableLocalhostProtection: true, SessionTimeout: abandonedAfter,
+		}),
 	}
 }
 
-// Serve answers a request from a principal who has been identified. broker acts as that caller.
+// Serve answers a request from a principal who has been identified, and whose Host and Origin have been checked.
+// broker acts as that caller.
 func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, principal string, broker *client.Client) error {
-	if origin := r.Header.Get("Origin"); origin != "" && !isLocal(origin) {
-		return api.Failf(api.KindDenied, "a web page of another site may not use /mcp")
-	}
 	once, _ := e.principals.LoadOrStore(principal, sync.OnceValue(newHandlers))
 	h := once.(func() *handlers)()
 
@@ -64,9 +64,4 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, principal strin
 	}
 	h.stateful.ServeHTTP(w, r)
 	return nil
-}
-
-func isLocal(origin string) bool {
-	page, err := url.Parse(origin)
-	return err == nil && (page.Hostname() == "localhost" || net.ParseIP(page.Hostname()).IsLoopback())
 }
