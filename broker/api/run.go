@@ -58,7 +58,7 @@ type CallRequest struct {
 type BatchRequest struct {
 	Calls       []ToolCall `json:"calls"`
 	Parallel    bool       `json:"parallel,omitempty"`
-	StopOnError bool       `json:"stopOnError,omitempty"`
+	StopOnError *bool      `json:"stopOnError,omitempty"` // true unless it is given; parallel calls have all started
 	Session     string     `json:"session,omitempty"`
 	Options     Options    `json:"options,omitzero"`
 }

@@ -28,11 +28,9 @@ func (rn *Runner) Call(ctx context.Context, client Client, request api.CallReque
 	})
 }
 
-// Batch makes a run of several calls. It fails if any of them does, and gives every outcome all the same.
+// Batch makes a run of several calls. It fails if any of them does, and gives the outcomes all the same.
 func (rn *Runner) Batch(ctx context.Context, client Client, request api.BatchRequest) (*api.Result, error) {
-	if request.Parallel && request.StopOnError {
-		return nil, api.Failf(api.KindUsage, "a batch cannot stop on an error when its calls are parallel").WithHint("drop one of the two options")
-	}
+	goesOn := request.Parallel || request.StopOnError != nil && !*request.StopOnError
 	return rn.direct(ctx, client, request.Session, request.Options, func(r *run) (err error) {
 		if int64(len(request.Calls)) > r.budget[limits.Calls] {
 			return r.exceed(limits.Calls) // before any has had an effect
@@ -40,7 +38,7 @@ func (rn *Runner) Batch(ctx context.Context, client Client, request api.BatchReq
 		outcomes, failures := make([]api.Outcome, len(request.Calls)), make([]*api.Failure, len(request.Calls))
 		var transferred atomic.Int64
 		made := 0
-		for ; made < len(request.Calls) && r.ctx.Err() == nil && (!request.StopOnError || made == 0 || outcomes[made-1].OK); made++ {
+		for ; made < len(request.Calls) && r.ctx.Err() == nil && (goesOn || made == 0 || outcomes[made-1].OK); made++ {
 			number, _ := r.calls.Admit() // they fit
 			i := made
 			r.launch(func() {

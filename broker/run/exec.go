@@ -198,8 +198,9 @@ func (r *run) scriptHead() []byte {
 		Args        []string          `json:"args"`
 		Env         map[string]string `json:"env"`
 		Namespaces  []string          `json:"namespaces"`
+		Exported    bool              `json:"exported"`
 		Concurrency int64             `json:"concurrency"`
-	}{Args: r.options.Args, Env: r.options.Env, Concurrency: r.budget[limits.Concurrency]}
+	}{Args: r.options.Args, Env: r.options.Env, Exported: r.options.Export != "", Concurrency: r.budget[limits.Concurrency]}
 	for _, server := range r.snapshot.Config.Servers {
 		given.Namespaces = append(given.Namespaces, server.Namespace)
 	}

@@ -32,7 +32,7 @@ var pythonValues = [][2]string{
 	{"import asyncio\nawait asyncio.gather(*(t.echo(i=i) for i in range(100))) == [{'i': i} for i in range(100)]", `true`},
 	{"import asyncio\ntask = asyncio.create_task(t.say(text='a'))\ntry: await asyncio.wait_for(t.sleep(ms=200), 0.001)\nexcept asyncio.TimeoutError: return await task", `"a"`},
 	{"import asyncio\nasync def late():\n    print(await t.say(text='[1]'))\n_ = asyncio.create_task(late())", `[1]`},
-	{`await batch([{"tool": "t.say", "args": {"text": "a"}}, {"namespace": "t", "tool": "fail"}, {"tool": "t.say"}], stop_on_error=True)`,
+	{`await batch([{"tool": "t.say", "args": {"text": "a"}}, {"namespace": "t", "tool": "fail"}, {"tool": "t.say"}])`,
 		`[{"ok":true,"result":"a"},{"ok":false,"error":"it went wrong","kind":"tool"}]`},
 	{`[text(await read_resource("t", "test://greeting")), text(await get_prompt("t", "greet", who="you"))]`, `["hello","greet you"]`},
 	{`slow = t.sleep(ms=20); [search("say")[0]["tool"], "async def say" in describe("t.say"), await slow]`, `["say",true,"awake"]`},

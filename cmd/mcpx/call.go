@@ -42,7 +42,7 @@ func init() {
 		}),
 	}
 	batchCmd.Flags().BoolVar(&batch.Parallel, "parallel", false, "make the calls at once")
-	batchCmd.Flags().BoolVar(&batch.StopOnError, "stop-on-error", false, "make no call after one that fails")
+	batch.StopOnError = batchCmd.Flags().Bool("stop-on-error", true, "make no call after one that fails; =false goes on")
 	for _, cmd := range []*cobra.Command{callCmd, batchCmd} {
 		cmd.Flags().BoolVar(&runFlags.Raw, "raw", false, "print whole MCP results")
 		verb(groupRun, withRunFlags(cmd))

@@ -15,7 +15,7 @@ import (
 
 func init() {
 	discoveryVerb(listServers, &cobra.Command{
-		Use: "ls [NS]", Short: "List the servers, or the tools of one",
+		Use: "ls [NS]", Aliases: []string{"list", "namespaces"}, Short: "List the servers, or the tools of one",
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: firstOnly(completeNamespace),
 	})
 

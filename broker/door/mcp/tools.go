@@ -36,7 +36,7 @@ func (s *server) addTools() {
 		`"budget":{"type":"integer","description":"Tokens; default 2000"},"bias":{"type":"string","description":"Keywords to favour"}`)
 	addTool(s, (*request).namespaces, reads, "mcpx_namespaces", "List the servers.", "")
 	addTool(s, (*request).call, acts, "mcpx_call", "Call one tool.", callProperties+","+sessionProperty, "namespace", "tool")
-	addTool(s, (*request).batch, acts, "mcpx_batch", "Call several tools, in order unless parallel is set.",
+	addTool(s, (*request).batch, acts, "mcpx_batch", "Call several tools, in order until one fails, unless parallel is set.",
 		`"calls":{"type":"array","items":{"type":"object","properties":{`+callProperties+`},"required":["namespace","tool"]}},`+
 			`"parallel":{"type":"boolean"},"stopOnError":{"type":"boolean"},`+sessionProperty, "calls")
 	addTool(s, (*request).status, reads, "mcpx_status", "Show your session, runs and running servers.", "")
@@ -132,7 +132,7 @@ func (r *request) call(args callArguments) (*mcp.CallToolResult, error) {
 type batchArguments struct {
 	Calls       []api.ToolCall `json:"calls"`
 	Parallel    bool           `json:"parallel"`
-	StopOnError bool           `json:"stopOnError"`
+	StopOnError *bool          `json:"stopOnError"`
 	Session     string         `json:"session"`
 }
 

@@ -48,7 +48,7 @@ export interface BatchCall {
 
 export type BatchOutcome = { ok: true; result: any } | { ok: false; error: string; kind: string };
 
-/** Gives an outcome for each call, in order. Calls run one at a time unless `parallel` is set. */
+/** Gives an outcome for each call, in order. Unless `parallel` is set, they run one at a time and stop at the first error. */
 export declare function batch(calls: BatchCall[], options?: { parallel?: boolean; stopOnError?: boolean }): Promise<BatchOutcome[]>;
 
 export declare function readResource(namespace: string, uri: string): Promise<{ contents: ResourceContents[] }>;
@@ -66,7 +66,7 @@ export declare function search(words: string, limit?: number): { namespace: stri
 export declare function describe(name: string): string;
 
 export type Logger = (message: unknown, attrs?: object) => void;
-export declare const log: Logger & { debug: Logger; info: Logger; warn: Logger; error: Logger };
+export declare const log: Logger & { debug: Logger; info: Logger; warn: Logger; error: Logger; with(attrs: object): typeof log };
 /** Sends a value to the caller at once. */
 export declare function emit(value: unknown): void;
 

@@ -31,6 +31,8 @@ export interface Run {
   args: string[];
   env: Record<string, string>;
   namespaces: string[];
+  /** The entry point was named by --export, and takes the arguments one by one. */
+  exported: boolean;
   /** How many requests may be in flight. The broker stops reading at one more. */
   concurrency: number;
 }

@@ -94,10 +94,8 @@ def call(tool: str, /, *rest: Any, **named: Any) -> Pending[Any]:
     return channel.request({"op": "call", "name": tool}, _arguments(tool, rest[0] if rest else None, named), unwrap)
 
 
-async def batch(calls: Iterable[Arguments], *, parallel: bool = False, stop_on_error: bool = False) -> list[dict[str, Any]]:
+async def batch(calls: Iterable[Arguments], *, parallel: bool = False, stop_on_error: bool = True) -> list[dict[str, Any]]:
     """Gives an outcome for each {"tool": "ns.tool", "args": {...}}, in order."""
-    if parallel and stop_on_error:
-        raise TypeError("batch cannot stop on an error when its calls are parallel; drop one of the two options")
 
     async def attempt(entry: Arguments) -> dict[str, Any]:
         names = [name for name in (entry.get("namespace", entry.get("server")), entry.get("tool", entry.get("name"))) if name]

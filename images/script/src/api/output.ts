@@ -1,5 +1,6 @@
 // What a script says: console, log and emit.
 
+import type * as declared from "../helpers.d.ts";
 import { EMIT, LOG, STDOUT } from "../wire.ts";
 import type { Host } from "./host.ts";
 import { encode } from "./json.ts";
@@ -28,8 +29,16 @@ function format(values: unknown[]): string {
 }
 
 export function outputHelpers(host: Host) {
-  const logger = (level: string) => (message: unknown, attrs?: unknown) =>
-    host.write(LOG, 0, "", encode({ level, message: display(message), attrs }, () => "[promise: missing await]"));
+  const logger = (level: string, bound?: object) => (message: unknown, attrs?: object) =>
+    host.write(LOG, 0, "", encode({ level, message: display(message), attrs: bound ? { ...bound, ...attrs } : attrs }, () => "[promise: missing await]"));
+  const log = (bound?: object): typeof declared.log =>
+    Object.assign(logger("info", bound), {
+      debug: logger("debug", bound),
+      info: logger("info", bound),
+      warn: logger("warn", bound),
+      error: logger("error", bound),
+      with: (attrs: object) => log({ ...bound, ...attrs }),
+    });
   const printer = (level: string) => (...values: unknown[]) => logger(level)(format(values));
   const info = printer("info");
   const show = (value: unknown) => info(value);
@@ -38,7 +47,7 @@ export function outputHelpers(host: Host) {
   const started = new Map<string, number>();
   const elapsed = (label = "default") => info(`${label}: ${Date.now() - (started.get(label) ?? NaN)}ms`);
   return {
-    log: Object.assign(logger("info"), { debug: logger("debug"), info: logger("info"), warn: logger("warn"), error: logger("error") }),
+    log: log(),
     emit: (value: unknown) => host.write(EMIT, 0, "", encode(value) || "null"),
     console: {
       log: (...values: unknown[]) => host.write(STDOUT, 0, "", format(values) + "\n"),

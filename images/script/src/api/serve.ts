@@ -38,7 +38,7 @@ export function serve(host: Host): Events {
       Object.defineProperty(globalThis, ns, { get, set, configurable: true });
     }
     return host.evaluate(code)({
-      finish: (value) => (typeof value === "function" ? value(args) : value),
+      finish: (value) => (typeof value !== "function" ? value : given.exported ? value(...args) : value(args)),
       require: (name) => host.require(name),
       import: (name) => host.import(name),
     });

@@ -20,6 +20,7 @@ export function storageHelpers(channel: Channel) {
     if (typeof data === "string") return keep(data);
     const media = blocksOf(data)?.filter((block) => typeof (block.data ?? block.blob) === "string");
     if (media?.length === 1) return keep(media[0].data ?? media[0].blob, media[0].mimeType, true);
+    if (Object.keys(data ?? {}).join() === "path") throw new TypeError("a script has no files to name; give artifact the content itself");
     const json = encode(data);
     if (!json) throw new TypeError(`artifact("${name}", data) was given no data`);
     return keep(json, "application/json");

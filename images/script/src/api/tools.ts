@@ -54,8 +54,7 @@ export function toolHelpers(channel: Channel, namespaces: string[]) {
     return channel.request({ op: "call", name: String(first) }, encodeArguments(second, first), unwrap);
   }
 
-  async function batch(calls: BatchCall[], { parallel = false, stopOnError = false } = {}): Promise<BatchOutcome[]> {
-    if (parallel && stopOnError) throw new TypeError("batch cannot stop on an error when its calls are parallel; drop one of the two options");
+  async function batch(calls: BatchCall[], { parallel = false, stopOnError = true } = {}): Promise<BatchOutcome[]> {
     const attempt = async (entry: BatchCall & { server?: string; name?: string; arguments?: object }): Promise<BatchOutcome> => {
       const ns = entry.namespace ?? entry.server, name = entry.tool ?? entry.name, args = entry.args ?? entry.arguments;
       try {
