@@ -24,25 +24,29 @@ func atOnce(n int, work func()) {
 	all.Wait()
 }
 
-// Both sides make the same calls, 64 at a time, so a ratio of 2 is half the calls a second.
+// Both sides make the same calls from 64 callers, so a ratio of 2 is half the calls a second.
+// Each caller makes its calls one by one, or 16 at a time. mcpx's side includes making 64 containers.
 func BenchmarkSharedServer_64RunsBesideGoSDK(b *testing.B) {
-	const runs, calls = 64, 250
+	const runs, calls = 64, 160
 	broker, direct := governedBed(b).HTTP(), directClient(b)
-	script := fmt.Sprintf(`let last; for (let i = 0; i < %d; i++) last = await everything.echo({message: 'hello'}); return last`, calls)
-	compare(b, 5, rest, func() {
-		atOnce(runs, func() {
-			mustPost(b, broker, "http://mcpx/v1/exec", `{"source": "`+script+`"}`, `"result":"Echo: hello"`)
+	for _, width := range []int{1, 16} {
+		b.Run(fmt.Sprint(width, "AtATime"), func(b *testing.B) {
+			script := fmt.Sprintf(`const lane = async () => { let last; for (let i = 0; i < %d; i++) last = await everything.echo({message: 'hello'}); return last };`+
+				`return (await Promise.all(Array.from({length: %d}, lane)))[0]`, calls/width, width)
+			compare(b, 3, rest, func() {
+				atOnce(runs, func() { mustPost(b, broker, "http://mcpx/v1/exec", `{"source": "`+script+`"}`, `"result":"Echo: hello"`) })
+			}, func() {
+				atOnce(runs*width, func() {
+					for range calls / width {
+						if result, err := direct.CallTool(b.Context(), &mcp.CallToolParams{Name: "echo", Arguments: map[string]any{"message": "hello"}}); err != nil || result.IsError {
+							b.Error(result, err)
+							return
+						}
+					}
+				})
+			})
 		})
-	}, func() {
-		atOnce(runs, func() {
-			for range calls {
-				if result, err := direct.CallTool(b.Context(), &mcp.CallToolParams{Name: "echo", Arguments: map[string]any{"message": "hello"}}); err != nil || result.IsError {
-					b.Error(result, err)
-					return
-				}
-			}
-		})
-	})
+	}
 }
 
 // The peer is mcpx itself, with no spare.
