@@ -181,7 +181,7 @@ func (f *filler) substitute(in Input) (value string, complete bool) {
 			variable.IsRequired, variable.IsSecret = variable.IsRequired || in.IsRequired, variable.IsSecret || in.IsSecret
 			filled, ok := f.value(name, variable)
 			// No $ of the publisher's may come to stand before a brace or a reference. ${name} is a common slip for {name}.
-			value = strings.TrimRight(strings.TrimRight(value, "$")+filled, "$") + rest
+			value = strings.TrimRight(value, "$") + filled + rest
 			complete = complete && ok
 		case strings.HasSuffix(value, "$"):
 			value += "${" + piece

@@ -8,7 +8,6 @@ import (
 
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/broker/config"
-	"mcpx.dev/mcpx/broker/upstream/outbound"
 	"mcpx.dev/mcpx/credentials/oauth"
 )
 
@@ -75,24 +74,10 @@ func (d *Door) logout(r *Request, in api.LogoutRequest) (reply api.LogoutReply, 
 	return reply, err
 }
 
-// account finds the caller's account with a server or, with no server, a granted origin.
-func (d *Door) account(r *Request, name string) (account *oauth.Account, server *config.Server, err error) {
+func (d *Door) account(r *Request, name string) (*oauth.Account, *config.Server, error) {
 	snapshot, err := d.snapshot(r, api.Narrowing{})
 	if err != nil {
 		return nil, nil, err
 	}
-	if address, invalid := outbound.ParseURL(name); invalid == nil && snapshot.Config.Fetch[outbound.Origin(address)] != nil {
-		grant := snapshot.Config.Fetch[outbound.Origin(address)]
-		if err = grant.Unusable; err == nil {
-			account, err = d.HTTP.GrantAccount(grant, r.Caller.Principal)
-		}
-	} else if server = snapshot.Config.Server(name); server == nil {
-		err = api.Failf(api.KindUsage, "the config has no server or fetch origin %q", name).WithHint("`mcpx servers list` shows the servers")
-	} else if err = server.Unusable; err == nil {
-		account, err = d.HTTP.ServerAccount(server, r.Caller.Principal)
-	}
-	if err != nil {
-		return nil, nil, api.AsFailure(err, api.KindUsage)
-	}
-	return account, server, nil
+	return d.Account(snapshot.Config, r.Caller.Principal, name)
 }

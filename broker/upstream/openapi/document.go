@@ -68,7 +68,7 @@ func (s *source) load(ctx context.Context) (*document, error) {
 	root.Content = append(root.Content, scalar(includedKey), s.included)
 	model, err := low.CreateDocumentFromConfig(info, options)
 	if err != nil {
-		return nil, fmt.Errorf("%.1000s", err)
+		return nil, fmt.Errorf("%.1000s", err.Error())
 	}
 	return &document{Document: v3.NewDocument(model), root: root}, nil
 }

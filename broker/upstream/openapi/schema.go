@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -229,10 +230,7 @@ func (s *schemas) member(node *yaml.Node, key string) *yaml.Node {
 		return nil
 	}
 	if s.members[node] == nil {
-		s.members[node] = map[string]*yaml.Node{}
-		for name, value := range pairs(node) {
-			s.members[node][name] = value
-		}
+		s.members[node] = maps.Collect(pairs(node))
 	}
 	return s.members[node][key]
 }
