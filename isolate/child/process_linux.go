@@ -146,8 +146,11 @@ func (p *Process) Enforce(l isolate.Limits) error {
 	return p.group.LimitMemory(l.Memory) // last, since a guest that is already past it dies at once
 }
 
-// Usage is what the guest has used so far.
-func (p *Process) Usage() limits.Usage { return p.meter.Usage() }
+// SoFar is what the guest has used, and the limit that this puts it past, if any.
+func (p *Process) SoFar() isolate.Exit {
+	used := p.meter.Usage()
+	return isolate.Exit{CPU: used.CPU, Memory: used.Memory, Cause: p.meter.Breach()}
+}
 
 // Destroy kills the guest. It waits only for one that was dying already, to learn why.
 func (p *Process) Destroy() isolate.Exit { return p.destroy() }

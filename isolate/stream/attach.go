@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,7 +79,7 @@ func (c *container) end(cause error) isolate.Exit {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.over {
-		c.over, c.exit.Cause = true, cause
+		c.over, c.exit.Cause = true, cmp.Or(c.exit.Cause, cause)
 	}
 	return c.exit
 }
@@ -93,12 +94,11 @@ func (c *container) receive(output io.Writer) error {
 		}
 		c.mu.Lock()
 		if !c.over {
-			c.exit.CPU, c.exit.Memory = used.CPU, used.Memory
+			c.exit = isolate.Exit{CPU: used.CPU, Memory: used.Memory, Cause: cmp.Or(c.exit.Cause, limitIn(frame, c.limits))}
 		}
-		enforced := c.limits
 		c.mu.Unlock()
 		if frame.Type == ended {
-			return causeOf(frame, enforced)
+			return errors.New(string(frame.Body))
 		}
 		if len(frame.Body) > 0 {
 			if _, err := output.Write(frame.Body); err != nil {

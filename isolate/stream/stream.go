@@ -7,7 +7,7 @@
 //	supervisor ► broker: wire.Ready; the child's bytes in data frames; one ended frame
 //
 // Whatever the child writes is only ever the body of a data frame, so it cannot forge its usage or
-// its end. Each frame's head holds the usage so far, so the broker never has to ask.
+// its end. Each frame holds the usage so far, and any limit that it is past, so the broker never has to ask.
 package stream
 
 import (
@@ -22,8 +22,8 @@ import (
 
 const (
 	enforce wire.Type = 40 + iota // head: isolate.Limits
-	data                          // head: limits.Usage
-	ended                         // head: limits.Usage; id: which cause; body: its message
+	data                          // head: limits.Usage; id: which limit it is past
+	ended                         // as data; body: why it ended
 )
 
 const chunkSize = 64 << 10
@@ -31,10 +31,9 @@ const chunkSize = 64 << 10
 // Patience is how long a supervisor waits for a script, in case its broker has died and the stream stays open.
 const Patience = 15 * time.Minute
 
-// Causes in an ended frame.
+// The id of a frame from a child that is past a limit.
 const (
-	diedByItself = iota
-	pastCPU
+	pastCPU = 1 + iota
 	pastMemory
 	pastDeadline
 )
@@ -49,17 +48,23 @@ func unpack(head []byte, into any) error {
 	return err
 }
 
-func endedFrame(exit isolate.Exit) wire.Frame {
-	frame := wire.Frame{Type: ended, Head: pack(limits.Usage{CPU: exit.CPU, Memory: exit.Memory})}
+func frameOf(kind wire.Type, exit isolate.Exit, body []byte) wire.Frame {
+	frame := wire.Frame{Type: kind, Head: pack(limits.Usage{CPU: exit.CPU, Memory: exit.Memory}), Body: body}
 	if exceeded, ok := errors.AsType[*limits.Exceeded](exit.Cause); ok {
 		frame.ID = map[limits.Key]uint32{limits.CPU: pastCPU, limits.Memory: pastMemory, limits.Timeout: pastDeadline}[exceeded.Key]
-	} else if exit.Cause != nil {
-		frame.Body = []byte(exit.Cause.Error())
 	}
 	return frame
 }
 
-func causeOf(frame wire.Frame, l isolate.Limits) error {
+func endedFrame(exit isolate.Exit) wire.Frame {
+	if exit.Cause == nil {
+		return frameOf(ended, exit, nil)
+	}
+	return frameOf(ended, exit, []byte(exit.Cause.Error()))
+}
+
+// limitIn gives the limit that a frame says the child is past, if any.
+func limitIn(frame wire.Frame, l isolate.Limits) error {
 	switch frame.ID {
 	case pastCPU:
 		return &limits.Exceeded{Key: limits.CPU, Amount: int64(l.CPU)}
@@ -68,5 +73,5 @@ func causeOf(frame wire.Frame, l isolate.Limits) error {
 	case pastDeadline:
 		return &limits.Exceeded{Key: limits.Timeout, Amount: int64(l.Deadline)}
 	}
-	return errors.New(string(frame.Body))
+	return nil
 }

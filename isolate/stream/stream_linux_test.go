@@ -67,6 +67,18 @@ func TestCarriesTheCause(t *testing.T) {
 	}
 }
 
+func TestARunThatEndsBetweenRoundsIsStillPastItsLimit(t *testing.T) {
+	for range 5 {
+		p, _ := supervised(t, isolate.Limits{CPU: time.Minute, Memory: limits.KiB})
+		// Either of these fails if a round does come first.
+		_ = wire.NewWriter(p).Write(wire.Frame{Type: wire.Run, Head: []byte("echo")})
+		_, _ = p.Read(make([]byte, 1))
+		if cause := p.Destroy().Cause; cause == nil || cause.Error() != "the script used its 1KiB of memory" {
+			t.Fatalf("ended by %v", cause)
+		}
+	}
+}
+
 type recorded struct {
 	io.Reader
 	io.Writer

@@ -7,13 +7,12 @@ import (
 
 	"mcpx.dev/mcpx/isolate"
 	"mcpx.dev/mcpx/isolate/wire"
-	"mcpx.dev/mcpx/limits"
 )
 
 // Supervised is a confined child that has sent wire.Ready.
 type Supervised interface {
 	isolate.Container
-	Usage() limits.Usage
+	SoFar() isolate.Exit
 }
 
 // A silent run's usage is sent this often, so that it is known when the broker ends the run.
@@ -69,16 +68,16 @@ func relayOut(frames *wire.Writer, child Supervised) error {
 		if err != nil {
 			return frames.Write(endedFrame(child.Destroy()))
 		}
-		if err := frames.Write(wire.Frame{Type: data, Head: pack(child.Usage()), Body: chunk[:n]}); err != nil {
+		if err := frames.Write(frameOf(data, child.SoFar(), chunk[:n])); err != nil {
 			return err
 		}
 	}
 }
 
 func report(frames *wire.Writer, child Supervised) error {
-	for sent := child.Usage(); ; time.Sleep(reportInterval) {
-		if used := child.Usage(); used != sent {
-			if err := frames.Write(wire.Frame{Type: data, Head: pack(used)}); err != nil {
+	for sent := child.SoFar(); ; time.Sleep(reportInterval) {
+		if used := child.SoFar(); used != sent {
+			if err := frames.Write(frameOf(data, used, nil)); err != nil {
 				return err
 			}
 			sent = used
