@@ -202,7 +202,8 @@ func (p *Process) reap(output *os.File) {
 	defer p.group.Remove()
 	defer close(p.reaped)
 	var words lastWords
-	_, _ = io.CopyBuffer(&words, struct{ io.Reader }{output}, make([]byte, 1024)) // hides WriteTo, and its larger buffer
+	// No limit counts these bytes, and reading them costs us more than writing costs the guest.
+	_, _ = io.CopyBuffer(&words, io.LimitReader(output, 16*limits.MiB), make([]byte, 1024))
 	_ = output.Close()
 	awaitExit(p.pid)
 

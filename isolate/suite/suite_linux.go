@@ -200,6 +200,8 @@ func (s Subject) filesAndDescriptors(t *testing.T) {
 	p.Expect("descriptors", "", "[0 1 2 3]")
 	p.Expect("fill", strconv.Itoa(15*limits.MiB), "ok")
 	p.Expect("fill", strconv.Itoa(17*limits.MiB), "ENOSPC")
+	p.Expect("complain", strconv.Itoa(15*limits.MiB), "ok")
+	p.Expect("complain", strconv.Itoa(15*limits.MiB), "EPIPE")
 	p.Expect("open", "100", "ok")
 	p.Expect("open", "100", "EMFILE")
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
 	"strconv"
 	"strings"
@@ -39,6 +40,10 @@ func act(action, arg string) (string, error) {
 		return "ok", os.WriteFile(arg, []byte("written"), 0o600)
 	case "fill":
 		return "ok", os.WriteFile("/tmp/fill", make([]byte, n), 0o600)
+	case "complain":
+		signal.Ignore(unix.SIGPIPE)
+		_, err := os.Stderr.Write(make([]byte, n))
+		return "ok", err
 	case "dial":
 		return "ok", dial(unix.AF_INET, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: n})
 	case "dial-unix":
