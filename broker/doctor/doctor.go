@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/broker/call"
@@ -18,6 +19,8 @@ type Doctor struct {
 	Supervisor *process.Supervisor
 	Self       string // path of mcpxd
 	NoCgroups  error  // why the broker has no cgroup of its own, if it has none
+
+	probing sync.Mutex // no quota counts the program that tries confinement
 }
 
 // Request is who asks for what.

@@ -65,6 +65,8 @@ func (v *visit) confinement(ctx context.Context) api.Check {
 		check.Fix = "grant only tools that you would let an agent use on its own, or run the broker on Linux"
 		return check
 	}
+	v.probing.Lock()
+	defer v.probing.Unlock()
 	program, err := v.Supervisor.Start(ctx, &config.Server{Confine: true}, v.Self, []string{"--version"}, func(text string) string { return text })
 	if err == nil {
 		err = errors.Join(program.Err(), program.Close())

@@ -49,7 +49,7 @@ func examine(cmd *cobra.Command, request api.DoctorRequest) []api.Check {
 	if request.Narrowing, err = narrowing(cmd); err != nil {
 		own = append(own, api.Check{Topic: "policy"}.Verdict("", err))
 	}
-	diagnosis, err := do(cmd, api.Doctor, request)
+	diagnosis, err := consult(cmd.Context(), request)
 	shared := client.SharedEndpoint()
 	broker := api.Check{Topic: "broker", Name: cmp.Or(shared, "personal")}.Verdict("answers", err)
 	if err != nil && shared == "" {
@@ -57,6 +57,24 @@ func examine(cmd *cobra.Command, request api.DoctorRequest) []api.Check {
 		diagnosis = examineHost(cmd.Context(), request)
 	}
 	return slices.Concat([]api.Check{broker}, diagnosis.Checks, own)
+}
+
+// consult first asks something quick, so that a broker which hangs does not hang doctor too.
+func consult(ctx context.Context, request api.DoctorRequest) (none api.Diagnosis, err error) {
+	const patience = 20 * time.Second
+	broker, err := connect()
+	if err != nil {
+		return none, err
+	}
+	quick, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if _, err = client.Do(quick, broker, api.Health, api.None{}); err == nil {
+		return client.Do(ctx, broker, api.Doctor, request)
+	}
+	if quick.Err() != nil {
+		err = api.Failf(api.KindUnavailable, "it did not answer within %s", patience).WithHint("end its mcpxd process; the next command starts another")
+	}
+	return none, err
 }
 
 // examineHost stands a broker with an empty state directory in for one that cannot start.

@@ -19,7 +19,7 @@ gzip -9n "$share"/man/man1/*
 "$work/mcpx" completion bash >"$share/bash-completion/completions/mcpx"
 "$work/mcpx" completion zsh >"$share/zsh/site-functions/_mcpx"
 "$work/mcpx" completion fish >"$share/fish/vendor_completions.d/mcpx.fish"
-cp -r docs/*.md docs/*.json docs/examples "$share/doc/mcpx"
+cp -r docs/. "$share/doc/mcpx"
 version=$("$work/mcpx" --version)
 version=${version##* }
 
