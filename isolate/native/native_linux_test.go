@@ -160,6 +160,8 @@ func TestRemedies(t *testing.T) {
 		{"making mounts private", unix.EACCES, "self/attr/current", "docker-default (enforce)\n", "--security-opt apparmor="},
 		{stepNamespaces, unix.EPERM, "sys/kernel/unprivileged_userns_clone", "0\n", "unprivileged_userns_clone=1"},
 		{stepNamespaces, unix.ENOSPC, restricted, "0\n", "user.max_user_namespaces"},
+		{"opening the runtime's files", unix.ENOSYS, "self/status", "Seccomp:\t2\n", "RestrictSUIDSGID="},
+		{"naming the host", unix.EPERM, "self/status", "Seccomp:\t2\n", "ProtectHostname="},
 		{"mounting the root", unix.ENOSYS, restricted, "0\n", "Linux 5.14"},
 	} {
 		b := backend{guest: "/opt/bin/mcpx-guest"}

@@ -39,11 +39,16 @@ func (b *backend) remedy(failure *child.StepError, host fs.FS) string {
 		return strings.TrimSpace(string(text))
 	}
 	refused := failure.Errno == unix.EPERM || failure.Errno == unix.EACCES
+	filtered := strings.Contains(setting("self/status"), "Seccomp:\t2")
 	switch {
 	case failure.Step == stepCgroup:
 		return "the cgroup that was delegated to the broker is full, or something else has changed it; restart the broker"
 	case failure.Step == "starting the runtime" || failure.Step == "opening the runtime's files" && failure.Errno != unix.ENOSYS && failure.Errno != unix.EPERM:
 		return "check that the runtime works on this host and that every user may read its files, or take it from an image with --image"
+	case filtered && failure.Step == "opening the runtime's files" && failure.Errno == unix.ENOSYS:
+		return "a seccomp filter around the broker refuses openat2, or Linux is older than 5.14. Under systemd, remove RestrictSUIDSGID=" + orAnotherBackend
+	case filtered && failure.Step == "naming the host":
+		return "a seccomp filter around the broker refuses sethostname. Under systemd, remove ProtectHostname=" + orAnotherBackend
 	case failure.Errno == unix.ENOSYS || failure.Errno == unix.EINVAL:
 		return "the native backend needs Linux 5.14 or later, with user namespaces and seccomp" + orAnotherBackend
 	case failure.Errno == unix.ENOSPC:
@@ -54,7 +59,7 @@ func (b *backend) remedy(failure *child.StepError, host fs.FS) string {
 		return "run `mcpx doctor`" + orAnotherBackend
 	case failure.Step == stepNamespaces && setting("sys/kernel/unprivileged_userns_clone") == "0":
 		return "allow user namespaces with `sudo sysctl -w kernel.unprivileged_userns_clone=1`" + orAnotherBackend
-	case failure.Step == stepNamespaces && strings.Contains(setting("self/status"), "Seccomp:\t2"):
+	case failure.Step == stepNamespaces && filtered:
 		return "a seccomp filter around the broker refuses namespaces. Under systemd, remove RestrictNamespaces=; in Docker, add " +
 			"`--security-opt seccomp=" + sharedFiles + "/seccomp.json`" + onDockersHost + orAnotherBackend
 	case strings.HasPrefix(setting("self/attr/current"), "docker-default") || strings.HasPrefix(setting("self/attr/current"), "cri-containerd"):
