@@ -37,15 +37,16 @@ type Service interface {
 	Serve([]net.Listener) error
 	// Idle reports whether nothing of a caller's would be lost by leaving.
 	Idle() bool
+	// Answered reports whether every connection has had its reply.
+	Answered() bool
 	Close()
 }
 
 const (
-	checkEvery = 5 * time.Second
-	// How long cancelled requests get to send their results.
+	checkEvery      = 5 * time.Second
 	partingPatience = 5 * time.Second
-	// How long a connection that was made as the socket went away gets to hear "retry".
-	lateComerPatience = 50 * time.Millisecond
+	// How long a connection that was made as the socket went away has to be accepted.
+	backlogPatience = 20 * time.Millisecond
 )
 
 // Run serves until the broker should leave. If it was upgraded, Run does not return.
@@ -76,19 +77,25 @@ func Run(options Options, start func(*Life) (Service, error)) error {
 	}
 	await(options, life, service)
 
-	if successor := life.successor(); successor != "" {
-		sockets, err := handOver(listeners)
-		life.drain(partingPatience)
-		service.Close()
-		time.Sleep(lateComerPatience)
-		return errors.Join(err, replace(successor, options, sockets))
+	successor := life.successor()
+	if successor == "" {
+		if options.Private == "" {
+			time.Sleep(backlogPatience)
+		}
+		part(service)
+		return nil
 	}
-	if options.Private == "" {
-		defer time.Sleep(lateComerPatience)
+	sockets, err := handOver(listeners)
+	part(service)
+	return errors.Join(err, replace(successor, options, sockets))
+}
+
+// part lets cancelled requests send their results, and late ones hear "retry".
+func part(service Service) {
+	for deadline := time.Now().Add(partingPatience); !service.Answered() && time.Now().Before(deadline); {
+		time.Sleep(200 * time.Microsecond)
 	}
-	life.drain(partingPatience)
 	service.Close()
-	return nil
 }
 
 // await returns when the broker is to leave, by which time it takes no new request.

@@ -14,7 +14,6 @@ type Life struct {
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	programs *programs // nil when the broker is never replaced
-	requests sync.WaitGroup
 
 	mu       sync.Mutex
 	active   int
@@ -96,7 +95,6 @@ func (l *Life) Enter(ctx context.Context, clientDir string, isRun bool) (leave f
 }
 
 func (l *Life) count(change int, isRun bool) {
-	l.requests.Add(change)
 	l.active, l.lastUsed = l.active+change, time.Now()
 	if isRun {
 		l.runs += change
@@ -116,13 +114,4 @@ func (l *Life) successor() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.next
-}
-
-func (l *Life) drain(patience time.Duration) {
-	drained, finished := context.WithCancel(context.Background())
-	go func() {
-		l.requests.Wait()
-		finished()
-	}()
-	done(drained, patience)
 }

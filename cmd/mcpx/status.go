@@ -43,9 +43,9 @@ func printStatus(out io.Writer, status api.StatusReply) error {
 	for _, parked := range status.Approvals {
 		approvals = append(approvals, []string{parked.ID, parked.Caller.User, parked.Server + "." + parked.Tool, time.Until(parked.Expires).Round(time.Second).String()})
 	}
-	instances := [][]string{{"SERVER", "STATE", "PRINCIPAL", "SCOPE", "HOLDER", "PID", "CALLS", "AGE"}}
+	instances := [][]string{{"SERVER", "STATE", "SCOPE", "HOLDER", "PRINCIPAL", "PID", "CALLS", "AGE"}}
 	for _, in := range status.Instances {
-		instances = append(instances, []string{in.Server, in.State, cmp.Or(in.Principal, "-"), cmp.Or(in.Scope, "-"), cmp.Or(in.Holder, "-"), strconv.Itoa(in.PID), fmt.Sprint(in.Calls), age(in.Started)})
+		instances = append(instances, []string{in.Server, in.State, cmp.Or(in.Scope, "-"), cmp.Or(in.Holder, "-"), cmp.Or(in.Principal, "-"), strconv.Itoa(in.PID), fmt.Sprint(in.Calls), age(in.Started)})
 	}
 	runs := [][]string{{"RUN", "USER", "SESSION", "CALLS", "AGE"}}
 	for _, run := range status.Runs {

@@ -40,11 +40,12 @@ type Door struct {
 	// DefaultOrigin stands for a request that names none.
 	DefaultOrigin api.Origin
 
-	users   identity.Directory
-	server  *http.Server
-	started time.Time
-	mcp     mcpdoor.Endpoint
-	logins  sync.Map // loginKey ► chan url.Values
+	users       identity.Directory
+	connections connections
+	server      *http.Server
+	started     time.Time
+	mcp         mcpdoor.Endpoint
+	logins      sync.Map // loginKey ► chan url.Values
 }
 
 // Serve answers on the listeners, in the background, until they are closed.
@@ -64,6 +65,7 @@ func (d *Door) Serve(listeners []net.Listener) (err error) {
 	}}))
 	d.started = time.Now()
 	d.server = &http.Server{
+		ConnState:         d.connections.track,
 		Handler:           mux,
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       5 * time.Minute,
@@ -73,9 +75,6 @@ func (d *Door) Serve(listeners []net.Listener) (err error) {
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, connKey{}, conn)
 		},
-	}
-	if d.System || len(listeners) > 1 {
-		d.server.ConnState = new(connections).track
 	}
 	if d.System {
 		d.server.MaxHeaderBytes = 64 * limits.KiB
