@@ -30,8 +30,8 @@ func brokersPaths(place home.Home, guest string) confine.Paths {
 
 // protect puts the files that a request's config and policy came from out of servers' reach.
 func (u *upstreams) protect(s *call.Snapshot) error {
-	paths := confine.Paths{Hidden: s.Config.Hidden, ReadOnly: slices.Concat(s.Config.ReadOnly, s.Policy.Locks)}
-	for _, source := range s.Policy.Sources {
+	paths := confine.Paths{Hidden: s.Config.Hidden, ReadOnly: slices.Clone(s.Config.ReadOnly)}
+	for _, source := range slices.Concat(s.Policy.Sources, s.Policy.Locks) {
 		if source.Level != policy.PerRun {
 			paths.ReadOnly = append(paths.ReadOnly, source.Name)
 		} else if path, ok := callersFile(s.Origin.Dir, source.Name); ok && s.Origin.Token == nil {

@@ -46,7 +46,7 @@ func (p *Policy) gate(tool *Tool) *gate {
 	}
 	for i := 0; i < len(p.pins) && g.refusal == nil && !tool.Builtin; i++ {
 		if change := p.pins[i].Check(tool.Server, tool.Definition); change != nil {
-			g.refusal = &Rule{Name: "lock", File: p.Locks[i], Reason: lockReason(change)}
+			g.refusal = &Rule{Name: "lock", File: p.Locks[i].Name, Reason: lockReason(change)}
 		}
 	}
 	p.gates.put(name, g, len(tool.Name)+kept*bits.UintSize/8)

@@ -126,7 +126,7 @@ func (l *Loader) build(parts []part, vars map[string]string) (*Policy, error) {
 		return p, nil
 	}
 	var files []*file
-	var locks []string
+	var locks []Source
 	var pins []lock.Pins
 	for _, p := range parts {
 		if p.form == lockForm {
@@ -134,7 +134,7 @@ func (l *Loader) build(parts []part, vars map[string]string) (*Policy, error) {
 			if err != nil {
 				return nil, err
 			}
-			locks, pins = append(locks, p.name), append(pins, pinned)
+			locks, pins = append(locks, Source{Level: p.level, Name: p.name}), append(pins, pinned)
 			continue
 		}
 		f, err := l.parse(p)

@@ -40,7 +40,7 @@ type Policy struct {
 	Hash    string            // SHA-256 over the sources, vars and locks, in hex
 	Sources []Source          // from the top
 	Vars    map[string]string // the caller's
-	Locks   []string          // the paths of the lock files in force
+	Locks   []Source          // the lock files in force, without their text
 
 	Ceilings       limits.Set
 	Quotas         limits.Quotas

@@ -35,7 +35,10 @@ func PolicyFiles(sent []api.PolicyFile) (files []policy.File) {
 
 // InForce describes a policy to a client.
 func InForce(p *policy.Policy) api.PolicyInForce {
-	described := api.PolicyInForce{Hash: p.Hash, Sources: []api.PolicySource{}, Vars: p.Vars, Locks: p.Locks}
+	described := api.PolicyInForce{Hash: p.Hash, Sources: []api.PolicySource{}, Vars: p.Vars}
+	for _, lock := range p.Locks {
+		described.Locks = append(described.Locks, lock.Name)
+	}
 	for _, source := range p.Sources {
 		described.Sources = append(described.Sources, api.PolicySource{Layer: source.Level.String(), Name: source.Name, Data: source.Text})
 	}
