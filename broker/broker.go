@@ -94,6 +94,9 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 		upstreams.supervisor.Protect(confine.Paths{Hidden: []string{cgroups.Dir}})
 		upstreams.supervisor.Cgroups = cgroups
 	}
+	if options.Network != nil && options.Network.KeyFile != "" {
+		upstreams.supervisor.Protect(confine.Paths{Hidden: []string{options.Network.KeyFile}})
+	}
 	path.Pool = pool.New(upstreams.start, holders)
 	runner := &run.Runner{
 		Loader:     &call.Loader{Configs: configs, Policies: &policy.Loader{AdminDir: options.SystemDir, System: options.System}, Loaded: upstreams.protect},

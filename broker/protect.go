@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"mcpx.dev/mcpx/broker/call"
+	"mcpx.dev/mcpx/broker/catalog"
 	"mcpx.dev/mcpx/broker/config/locate"
 	"mcpx.dev/mcpx/broker/home"
 	"mcpx.dev/mcpx/credentials/keyring"
@@ -22,7 +23,7 @@ func brokersPaths(place home.Home, guest string) confine.Paths {
 	programs := filepath.Dir(guest)
 	keyrings, abstract := keyring.Routes()
 	return confine.Paths{
-		Hidden:          append(keyrings, place.State+"/", place.Run+"/", place.Socket, systemRun),
+		Hidden:          append(keyrings, place.State+"/", place.Run+"/", place.Socket, systemRun, catalog.Dir(place.Cache)+"/"),
 		ReadOnly:        []string{place.Cache + "/", policy.AdminDir, guest, filepath.Join(programs, "mcpxd"), filepath.Join(programs, "mcpx")},
 		AbstractSockets: abstract,
 	}

@@ -25,7 +25,10 @@ const unusedFileLife = 30 * 24 * time.Hour
 // is only a miss. The format's version is in its name: no release touches another's files.
 type disk struct{ dir string }
 
-func newDisk(cacheDir string) disk { return disk{filepath.Join(cacheDir, "catalog-v1")} }
+// Dir is where every principal's listings are kept, under a cache directory.
+func Dir(cacheDir string) string { return filepath.Join(cacheDir, "catalog-v1") }
+
+func newDisk(cacheDir string) disk { return disk{Dir(cacheDir)} }
 
 func (d disk) path(key cacheKey, kind string) string {
 	return filepath.Join(d.dir, digest([]byte(key.principal+"\x00"+key.fingerprint), 16)+"."+kind+".json")

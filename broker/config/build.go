@@ -133,9 +133,11 @@ func StartsMcpx(entry jsonc.Node) bool {
 // protect lists the paths that confined servers are kept from.
 func (b *builder) protect() {
 	c := b.config
-	slices.Sort(c.SecretFiles)
-	c.SecretFiles = slices.Compact(c.SecretFiles)
-	c.Hidden = slices.Clone(c.SecretFiles)
+	for _, f := range b.files {
+		b.reader(f).hideFiles(f.root)
+	}
+	slices.Sort(c.Hidden)
+	c.Hidden = slices.Compact(c.Hidden)
 	c.ReadOnly = []string{b.options.SystemDir}
 	if b.options.System {
 		c.Hidden = append(c.Hidden, filepath.Join(b.options.SystemDir, "config.json"))

@@ -18,11 +18,9 @@ type Config struct {
 	Isolate string    // the default backend, if the config names one
 	Servers []*Server // enabled ones, by Namespace
 	Fetch   map[string]*Grant
-	// SecretFiles are the paths that ${file:…} read. Confined servers must not see them.
-	SecretFiles []string
 	// References are the ${…} that were looked up for this caller, without their values.
 	References []Reference
-	// Hidden are the paths that a confined server must not read: the user's config, SecretFiles,
+	// Hidden are the paths that a confined server must not read: the user's config, files of secrets,
 	// and other configs with a secret written in them. ReadOnly are those that it must not change.
 	// Some may not exist.
 	Hidden, ReadOnly []string

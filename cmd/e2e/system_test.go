@@ -118,15 +118,24 @@ func TestDrainFinishesRunsAndKeepsTheSocket(t *testing.T) {
 	})
 }
 
-func TestTokensOverTLS(t *testing.T) {
-	t.Parallel()
-	// For its certificate, which is for 127.0.0.1 and example.com, and a client that trusts it.
+// systemCertificate gives a client that trusts a certificate for 127.0.0.1 and example.com, and the flags that listen with it.
+func systemCertificate(t *testing.T, system *testbed.System) (*http.Client, []string) {
 	borrowed := httptest.NewTLSServer(nil)
 	defer borrowed.Close()
 	key, _ := x509.MarshalPKCS8PrivateKey(borrowed.TLS.Certificates[0].PrivateKey)
-	system, address := systemWith(t, "version: 1"), testbed.FreeAddress(t)
-	cert := system.Write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: borrowed.Certificate().Raw})))
-	system.Up("--listen", address, "--tls-cert", cert, "--tls-key", system.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))))
+	return borrowed.Client(), []string{
+		"--listen", testbed.FreeAddress(t),
+		"--tls-cert", system.Write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: borrowed.Certificate().Raw}))),
+		"--tls-key", system.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))),
+	}
+}
+
+func TestTokensOverTLS(t *testing.T) {
+	t.Parallel()
+	system := systemWith(t, "version: 1")
+	web, tls := systemCertificate(t, system)
+	address, cert := tls[1], tls[3]
+	system.Up(tls...)
 	create := func(args ...string) string {
 		return strings.TrimSpace(system.Must(append([]string{"token", "create"}, args...)...))
 	}
@@ -171,7 +180,7 @@ func TestTokensOverTLS(t *testing.T) {
 		} else if ok {
 			request.Header.Set(name, value)
 		}
-		reply, err := borrowed.Client().Do(request)
+		reply, err := web.Do(request)
 		if err != nil {
 			t.Fatal(err)
 		}
