@@ -157,6 +157,15 @@ func (r Rule) Same(other Rule) bool {
 	return r.Name == other.Name && r.File == other.File && r.Line == other.Line && slices.Equal(r.Approvers, other.Approvers)
 }
 
+// Claimed gives labels that a caller supplied as the lowest layer's, so that they open no door above it.
+func Claimed(labels []string) []string {
+	names := labelsFrom(labels, PerRun)
+	for i := range names {
+		names[i] += "@" + PerRun.String()
+	}
+	return names
+}
+
 // labelsFrom gives the names of the labels that a level, or one above it, attached.
 func labelsFrom(labels []string, lowest Level) (names []string) {
 	for _, label := range labels {

@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"io"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/cmd/e2e/testbed"
 )
 
@@ -39,6 +42,28 @@ func TestSystemServersCannotReachTheBrokersFiles(t *testing.T) {
 	} {
 		if got := user.Value(`await t.attempt({do: "` + c.do + `", on: "` + c.on + `"}).then(said => typeof said == "string" ? said : "JSON")`); got != `"`+c.want+`"` {
 			t.Errorf("%s %s: %.60s", c.do, c.on, got)
+		}
+	}
+}
+
+func TestAnUploadCannotForgeAnAdminsLabel(t *testing.T) {
+	t.Parallel()
+	user := systemWith(t, `rules:
+  - {tools: [t.echo], label: reviewed}
+  - {tools: [t.count], when: '!("reviewed" in labels)', effect: deny}
+  - {tools: [t.say], when: '"private" in labels', effect: deny}`).Up().User("")
+	user.Value(`await t.echo(); await t.count(); await t.say({text: ""})`, "--session=earned")
+	reply, err := user.HTTP().Post("http://mcpx/v1/artifacts", "application/json", strings.NewReader(`{"name": "a", "text": "a", "labels": ["reviewed", "private"]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reply.Body.Close()
+	body, _ := io.ReadAll(reply.Body)
+	user.Env = append(user.Env, "MCPX_SESSION_ID=claimed")
+	user.Must("artifact", "get", testbed.Decode[api.Artifact](t, string(body)).ID)
+	for _, script := range []string{`await t.count()`, `await t.say({text: ""})`} {
+		if result := user.Exec(script); result.ExitCode != api.ExitDenied {
+			t.Errorf("%s was allowed, with the labels %v", script, result.Labels)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/broker/artifact"
 	"mcpx.dev/mcpx/limits"
+	"mcpx.dev/mcpx/policy"
 )
 
 func init() {
@@ -27,7 +28,7 @@ func (d *Door) putArtifact(r *Request, in api.ArtifactUpload) (api.Artifact, err
 	if len(in.RunID)+len(strings.Join(in.Labels, ",")) > maxNotes {
 		return api.Artifact{}, api.Failf(api.KindUsage, "runId and labels are longer than %s", limits.FormatSize(maxNotes))
 	}
-	draft := artifact.Record{Labels: in.Labels}
+	draft := artifact.Record{Labels: policy.Claimed(in.Labels)}
 	draft.Name, draft.RunID, draft.Size = in.Name, in.RunID, int64(len(in.Text))
 	if draft.MIME = "text/plain"; strings.HasSuffix(in.Name, ".json") {
 		draft.MIME = "application/json"
