@@ -168,6 +168,10 @@ func TestTokensOverTLS(t *testing.T) {
 		{"GET /metrics", metrics, "", 200, `mcpx_calls_total{server="t",status="denied"} 1`},
 		{"GET /v1/status", metrics, "", 403, "scope metrics"},
 		{"GET /v1/namespaces", reader, "", 200, `"t"`},
+		{"GET /v1/status", reader, "", 200, `"running":true`},
+		{"GET /v1/artifacts", reader, "", 403, "scope read"},
+		{"GET /v1/runs/script?run=last", reader, "", 403, "scope read"},
+		{"GET /v1/secrets", reader, "", 403, "scope read"},
 		{"POST /v1/exec", reader, "", 403, "scope read"},
 	} {
 		method, path, _ := strings.Cut(c.request, " ")

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 
 	"mcpx.dev/mcpx/broker/api"
@@ -134,10 +135,16 @@ func (d *Door) sees(r *Request) string {
 	return r.Caller.Principal
 }
 
+// readable is all that the scope read allows. Tokens of one name are one principal, so the rest could be another token's data.
+var readable = []string{
+	api.Status.Path, api.ListNamespaces.Path, api.ListTools.Path, api.ListResources.Path, api.ListPrompts.Path,
+	api.Search.Path, api.Types.Path, api.Catalog.Path, api.TypedClient.Path, openAPIPath,
+}
+
 func (d *Door) authorize(r *Request, known route) error {
 	switch {
 	case r.scope == api.ScopeMetrics && known.path == metricsPath:
-	case r.scope == api.ScopeMetrics, r.scope == api.ScopeRead && (r.Method != http.MethodGet || known.streams):
+	case r.scope == api.ScopeMetrics, r.scope == api.ScopeRead && !slices.Contains(readable, known.path):
 		return api.Failf(api.KindDenied, "a token with the scope %s may not %s %s", r.scope, r.Method, known.path)
 	case known.admin && !d.isAdmin(r):
 		return api.Failf(api.KindDenied, "only an admin may do that").WithHint("admins are root, and those under admins: in the admin's policy")

@@ -13,8 +13,10 @@ import (
 	"mcpx.dev/mcpx/broker/api"
 )
 
+const openAPIPath = "/v1/openapi.json"
+
 func init() {
-	handleRaw(http.MethodGet, "/v1/openapi.json", "Describe this API", func(_ *Door, r *Request) error {
+	handleRaw(http.MethodGet, openAPIPath, "Describe this API", func(_ *Door, r *Request) error {
 		description, err := describeAPI()
 		if err == nil {
 			r.reply(http.StatusOK, description)
