@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"io"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -66,4 +67,33 @@ func TestAnUploadCannotForgeAnAdminsLabel(t *testing.T) {
 			t.Errorf("%s was allowed, with the labels %v", script, result.Labels)
 		}
 	}
+}
+
+func TestAPinnedTokenReleasesNoOtherSession(t *testing.T) {
+	t.Parallel()
+	system, address := systemWith(t, "version: 1"), testbed.FreeAddress(t)
+	system.Up("--listen", address)
+	holder := func(session string) *testbed.Bed {
+		b, token := system.User(""), strings.TrimSpace(system.Must("token", "create", "agents", "--session", session))
+		b.Env = append(b.Env, "MCPX_DAEMON_ENDPOINT=http://"+address, "MCPX_TOKEN="+token)
+		return b
+	}
+	one, two := holder("one"), holder("two")
+	one.Value(`await state.set("k", 1)`)
+	if out := two.Run("session", "release", "one"); out.Code != api.ExitDenied || one.Value(`await state.get("k")`) != "1" {
+		t.Errorf("%+v", out)
+	}
+	held, _ := http.NewRequest(http.MethodGet, "http://"+address+"/v1/session/hold?release=true", nil)
+	held.Header.Set("Authorization", "Bearer "+strings.TrimPrefix(one.Env[len(one.Env)-1], "MCPX_TOKEN="))
+	reply, err := http.DefaultClient.Do(held)
+	if err != nil || reply.StatusCode != http.StatusOK {
+		t.Fatal(err, reply)
+	}
+	reply.Body.Close() // as one of its agents' `mcpx serve` ends
+	testbed.Eventually(t, "the hold has ended", func() bool { return !strings.Contains(one.Must("session", "list", "--json"), `"one"`) })
+	if one.Value(`await state.get("k")`) != "1" {
+		t.Error("the end of a connection released the pinned session")
+	}
+	one.Must("session", "release", "one")
+	one.Value(`if (await state.get("k")) throw new Error("kept")`)
 }

@@ -58,6 +58,9 @@ func (d *Door) releaseSession(r *Request, in api.SessionName) (api.Ended, error)
 	if owner.Session == "" {
 		return api.Ended{}, noSession()
 	}
+	if pinned := r.Origin.Token.Pin(owner); pinned.Session != owner.Session {
+		return api.Ended{}, api.Failf(api.KindDenied, "this token is held to the session %q", pinned.Session)
+	}
 	ended := api.Ended{Servers: append([]string{}, d.Pool.Release(owner.Principal, owner.Session)...)}
 	session, err := d.Sessions.Open(owner, "")
 	if err != nil {
@@ -77,7 +80,8 @@ func (d *Door) holdSession(r *Request, in api.Hold, send func(api.SessionName) e
 	}
 	<-r.Context().Done()
 	// When it is the broker that leaves, the client is still there, and goes on with the next.
-	if !in.Release || d.Life.Context().Err() != nil {
+	// A token's pinned session is not this connection's alone.
+	if !in.Release || r.Origin.Token.Pin(api.Caller{}).Session != "" || d.Life.Context().Err() != nil {
 		return nil
 	}
 	_, err := d.releaseSession(r, api.SessionName{})
