@@ -8,7 +8,7 @@ import (
 )
 
 // Op is one operation of the HTTP API. The client, the door and the OpenAPI description all work from it.
-// A GET takes the fields of In as query parameters; any other method takes In as a JSON body.
+// A GET takes the fields of In as query parameters, or if they are long as a JSON body, like any other method.
 type Op[In, Out any] struct {
 	Method, Path, Summary string
 	Admin                 bool // on a shared broker, only for policy's admins

@@ -116,7 +116,8 @@ func (c *Client) request(ctx context.Context, method, path string, in any) (*htt
 	if err := encoder.Encode(in); err != nil {
 		return nil, api.AsFailure(err, api.KindUsage)
 	}
-	if method != http.MethodGet {
+	const maxQuery = 16 << 10 // a shared broker takes only short headers, and a lock file can be long
+	if method != http.MethodGet || body.Len() > maxQuery {
 		return c.Send(ctx, method, path, body.Bytes())
 	}
 	var fields map[string]any

@@ -97,3 +97,15 @@ func TestAPinnedTokenReleasesNoOtherSession(t *testing.T) {
 	one.Must("session", "release", "one")
 	one.Value(`if (await state.get("k")) throw new Error("kept")`)
 }
+
+func TestALargePolicyReachesASystemBrokerByEveryDoor(t *testing.T) {
+	t.Parallel()
+	user := systemWith(t, "version: 1").Up().User("")
+	user.Write(".mcpx/policy.yaml", strings.Repeat("# as long as a real lock file\n", 10_000)+"rules: [{tools: [t.count], effect: deny}]")
+	if out := user.Run("ls", "t"); !strings.Contains(out.Stdout, "echo") || strings.Contains(out.Stdout, "count(") {
+		t.Errorf("ls: %.300v", out)
+	}
+	if out := user.Run("serve"); out.Code != 0 {
+		t.Errorf("serve: %.300v", out)
+	}
+}

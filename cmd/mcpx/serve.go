@@ -1,6 +1,12 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"os"
+	"strconv"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
 
 func init() {
 	serve := withNarrowingFlags(&cobra.Command{
@@ -13,9 +19,31 @@ func init() {
 			if err != nil {
 				return err
 			}
-			return becomeMcpxd("serve", "--config", global.config, "--session", runFlags.Session, "--narrowing", narrowed.InQuery().JSON())
+			fd, err := handOver(narrowed.InQuery().JSON())
+			if err != nil {
+				return err
+			}
+			return becomeMcpxd("serve", "--config", global.config, "--session", runFlags.Session, "--narrowing-fd", strconv.Itoa(fd))
 		},
 	})
 	serve.Flags().StringVar(&runFlags.Session, "session", "", "keep servers and state under this `name`, beyond this connection")
 	verb(groupOperate, serve)
+}
+
+// handOver gives a descriptor from which the next program reads text, or -1 for none.
+// An argument could not hold a lock file, and other users would see it.
+func handOver(text string) (fd int, err error) {
+	if text == "" {
+		return -1, nil
+	}
+	file, err := os.CreateTemp("", "mcpx-narrowing")
+	if err != nil {
+		return -1, err
+	}
+	defer file.Close()
+	_ = os.Remove(file.Name())
+	if _, err := file.WriteAt([]byte(text), 0); err != nil {
+		return -1, err
+	}
+	return syscall.Dup(int(file.Fd())) // the copy stays open across exec
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -18,11 +19,14 @@ func init() {
 	serve := &cobra.Command{Use: "serve", Short: "What mcpx serve runs", Args: cobra.NoArgs, Hidden: true}
 	config := serve.Flags().String("config", "", "use only this config `file`")
 	session := serve.Flags().String("session", "", "the session's `name`")
-	narrowed := serve.Flags().String("narrowing", "", "what to take away, as `JSON`")
+	narrowed := serve.Flags().Int("narrowing-fd", -1, "the `descriptor` that holds what to take away, as JSON")
 	serve.RunE = func(cmd *cobra.Command, _ []string) error {
 		var narrowing api.Narrowing
-		if err := json.Unmarshal([]byte(cmp.Or(*narrowed, "{}")), &narrowing); err != nil {
-			return err
+		if *narrowed >= 0 {
+			file := os.NewFile(uintptr(*narrowed), "narrowing")
+			if err := errors.Join(json.NewDecoder(file).Decode(&narrowing), file.Close()); err != nil {
+				return err
+			}
 		}
 		broker, err := client.New(client.Options{Config: *config})
 		if err != nil {

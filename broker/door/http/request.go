@@ -54,7 +54,7 @@ func (d *Door) buffer(r *Request) (give func(), err error) {
 }
 
 func (r *Request) decode(in any) error {
-	if r.Method == http.MethodGet {
+	if r.Method == http.MethodGet && r.ContentLength <= 0 {
 		return r.decodeQuery(reflect.ValueOf(in).Elem())
 	}
 	// Reading to the end is also what makes net/http notice a client that hangs up.
