@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/broker/config/locate"
 	"mcpx.dev/mcpx/policy"
 	"mcpx.dev/mcpx/policy/places"
 )
@@ -15,9 +16,7 @@ func (l *Loader) Policy(origin api.Origin, narrowing api.Narrowing, script strin
 	if origin.Token != nil {
 		request.Files = append(request.Files, PolicyFiles(origin.Token.Policies)...)
 	}
-	if home, _ := origin.Lookup("HOME"); home != "" {
-		request.UserDir = places.User(home)
-	}
+	request.UserDir = places.User(locate.Home(origin))
 	p, err := l.Policies.Load(request)
 	if err != nil {
 		return nil, api.AsFailure(err, api.KindUsage)

@@ -163,3 +163,15 @@ func TestEvidenceHoldsTheRunAndNothingElse(t *testing.T) {
 		t.Errorf("with nowhere to keep it: %+v", out)
 	}
 }
+
+func TestTheUsersPolicyGoesWithTheUsersConfig(t *testing.T) {
+	t.Parallel()
+	b := testbed.WithFixture(t)
+	b.Write(b.Home+"/.config/mcpx/policy.yaml", "rules: [{tools: [t.count], effect: deny}]")
+	b.Value(`await t.echo()`)
+	b.Env = append(b.Env, "HOME=", "MCPX_CACHE_DIR="+b.Home+"/.cache/mcpx")
+	b.Value(`await t.echo()`)
+	if result := b.Exec(`await t.count()`); result.ExitCode != api.ExitDenied {
+		t.Errorf("without HOME: %+v", result)
+	}
+}
