@@ -175,3 +175,18 @@ func TestTheUsersPolicyGoesWithTheUsersConfig(t *testing.T) {
 		t.Errorf("without HOME: %+v", result)
 	}
 }
+
+func TestAProjectsPolicyHoldsWhenItIsEnteredByALink(t *testing.T) {
+	t.Parallel()
+	b := testbed.WithFixture(t)
+	b.Write(".mcpx/policy.yaml", "rules: [{tools: [t.count], effect: deny}]")
+	link := b.Home + "/shortcut"
+	if err := os.Symlink(filepath.Dir(b.Write("src/file", "")), link); err != nil {
+		t.Fatal(err)
+	}
+	b.Project, b.Env = link, append(b.Env, "PWD="+link)
+	b.Value(`await t.echo()`)
+	if result := b.Exec(`await t.count()`); result.ExitCode != api.ExitDenied {
+		t.Errorf("%+v", result)
+	}
+}

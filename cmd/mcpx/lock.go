@@ -6,12 +6,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/moby/sys/atomicwriter"
 	"github.com/spf13/cobra"
 
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/policy/lock"
+	"mcpx.dev/mcpx/policy/places"
 )
 
 func init() {
@@ -66,15 +68,13 @@ func nearestLock() (path string, text []byte, err error) {
 	if err != nil {
 		return "", nil, err
 	}
-	for dir := here; ; dir = filepath.Dir(dir) {
-		path = filepath.Join(dir, lock.FileName)
-		if text, err = readInside(dir, lock.FileName, maxText); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
-			return path, text, err
-		}
-		if dir == filepath.Dir(dir) {
-			return filepath.Join(here, lock.FileName), nil, nil
+	for _, project := range slices.Backward(places.Projects(here)) {
+		text, err = readInside(filepath.Dir(project.Lock), lock.FileName, maxText)
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+			return project.Lock, text, err
 		}
 	}
+	return filepath.Join(here, lock.FileName), nil, nil
 }
 
 func printLockChanges(changes []api.LockChange) {

@@ -2,7 +2,10 @@
 // policy so that the command line, which sends them to a shared broker, need not link CEL.
 package places
 
-import "path/filepath"
+import (
+	"path/filepath"
+	"slices"
+)
 
 // LockFile is what a lock file is called.
 const LockFile = "mcpx.lock"
@@ -19,10 +22,15 @@ func User(home string) string { return filepath.Join(home, ".config", "mcpx") }
 type Project struct{ PolicyDir, Lock string }
 
 // Projects gives every directory from the root down to dir, so that a file in a subdirectory cannot hide its parent's.
+// Like the search for configs, it goes by where dir really is.
 func Projects(dir string) (projects []Project) {
-	dir = filepath.Clean(dir)
-	if parent := filepath.Dir(dir); parent != dir {
-		projects = Projects(parent)
+	if real, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = real
 	}
-	return append(projects, Project{filepath.Join(dir, ".mcpx"), filepath.Join(dir, LockFile)})
+	for dir = filepath.Clean(dir); ; dir = filepath.Dir(dir) {
+		projects = slices.Insert(projects, 0, Project{filepath.Join(dir, ".mcpx"), filepath.Join(dir, LockFile)})
+		if dir == filepath.Dir(dir) {
+			return projects
+		}
+	}
 }
