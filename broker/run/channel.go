@@ -28,13 +28,14 @@ type channel struct {
 	writer        *wire.Writer
 	transferred   atomic.Int64
 	artifactBytes int64
+	blocking      chan struct{} // the slot of request 0, which a script may make while calls hold all the others
 
 	failuresMu sync.Mutex
 	failures   map[uint32]*api.Failure // by request; what a script may say that it died of
 }
 
 func newChannel(r *run, container io.ReadWriter) *channel {
-	return &channel{output: output{run: r}, reader: wire.NewReader(container), writer: wire.NewWriter(container), failures: map[uint32]*api.Failure{}}
+	return &channel{output: output{run: r}, reader: wire.NewReader(container), writer: wire.NewWriter(container), blocking: make(chan struct{}, 1), failures: map[uint32]*api.Failure{}}
 }
 
 // done is a script's own account of its end.

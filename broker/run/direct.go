@@ -41,7 +41,7 @@ func (rn *Runner) Batch(ctx context.Context, client Client, request api.BatchReq
 		for ; made < len(request.Calls) && r.ctx.Err() == nil && (goesOn || made == 0 || outcomes[made-1].OK); made++ {
 			number, _ := r.calls.Admit() // they fit
 			i := made
-			r.launch(func() {
+			r.launch(r.slots, func() {
 				value, failure := r.callDirectly(number, request.Calls[i])
 				if transferred.Add(int64(len(value))) > r.budget[limits.Transfer] {
 					value, failure = nil, call.Describe(r.exceed(limits.Transfer), api.KindLimit)

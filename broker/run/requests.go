@@ -108,7 +108,7 @@ func (c *channel) call(header wire.Header, kind call.Kind, asked request) (err e
 		give()
 		return err
 	}
-	c.launch(func() {
+	c.launch(c.slots, func() {
 		reply := c.calls.Do(c.ctx, number, made)
 		give()
 		c.reply(header.ID, wire.Reply, reply)
@@ -140,11 +140,11 @@ func (c *channel) launchReply(id uint32, value any, err error) {
 			reply.Failure.Kind = api.KindScript
 		}
 	}
+	slots := c.slots
 	if id == 0 {
-		c.reply(id, kind, reply) // the script is blocked, reading, and every slot may be taken
-	} else {
-		c.launch(func() { c.reply(id, kind, reply) })
+		slots = c.blocking
 	}
+	c.launch(slots, func() { c.reply(id, kind, reply) })
 }
 
 func (c *channel) language() catalog.Language {

@@ -213,16 +213,16 @@ func (r *run) buffer(size int) (give func(), full *api.Failure) {
 // Messages below this size are bounded well enough by their number.
 const smallMessage = 16 * limits.KiB
 
-// launch does work beside the run, once there is a slot for it.
-func (r *run) launch(work func()) {
+// launch does work beside the run, once one of the slots is free.
+func (r *run) launch(slots chan struct{}, work func()) {
 	select {
-	case r.slots <- struct{}{}:
+	case slots <- struct{}{}:
 	case <-r.ctx.Done():
 		work() // it has been admitted, so it needs its receipt; it fails at once
 		return
 	}
 	r.inFlight.Go(func() {
-		defer func() { <-r.slots }()
+		defer func() { <-slots }()
 		r.guard(work)
 	})
 }

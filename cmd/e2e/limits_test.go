@@ -76,3 +76,12 @@ func TestCallsBeyondConcurrencyWait(t *testing.T) {
 		t.Errorf("%s calls were in flight at once", most)
 	}
 }
+
+// While the script waits for search, it sends each call that gets a place, so the broker must go on reading.
+func TestABlockingHelperAmongLargeCalls(t *testing.T) {
+	t.Parallel()
+	testbed.WithFixture(t).Value(`
+		const all = Array.from({length: 20}, () => t.echo({x: "x".repeat(6e5)}))
+		for (let i = 0; i < 2000; i++) search("say")
+		await Promise.all(all).then(() => {})`, "--timeout=1m")
+}
