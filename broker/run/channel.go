@@ -31,11 +31,11 @@ type channel struct {
 	blocking      chan struct{} // the slot of request 0, which a script may make while calls hold all the others
 
 	failuresMu sync.Mutex
-	failures   map[uint32]*api.Failure // by request; what a script may say that it died of
+	failures   []failedRequest // oldest first; what a script may say that it died of
 }
 
 func newChannel(r *run, container io.ReadWriter) *channel {
-	return &channel{output: output{run: r}, reader: wire.NewReader(container), writer: wire.NewWriter(container), blocking: make(chan struct{}, 1), failures: map[uint32]*api.Failure{}}
+	return &channel{output: output{run: r}, reader: wire.NewReader(container), writer: wire.NewWriter(container), blocking: make(chan struct{}, 1)}
 }
 
 // done is a script's own account of its end.
@@ -153,6 +153,11 @@ func (c *channel) reply(id uint32, kind wire.Type, reply call.Reply) {
 // The newest failures are enough to explain a script's death.
 const rememberedFailures = 1024
 
+type failedRequest struct {
+	id      uint32
+	failure *api.Failure
+}
+
 func (c *channel) remember(id uint32, reply call.Reply) {
 	failure := *reply.Failure
 	if reply.Raw != nil {
@@ -160,13 +165,20 @@ func (c *channel) remember(id uint32, reply call.Reply) {
 	}
 	c.failuresMu.Lock()
 	defer c.failuresMu.Unlock()
-	c.failures[id%rememberedFailures] = &failure
+	if c.failures = append(c.failures, failedRequest{id, &failure}); len(c.failures) > rememberedFailures {
+		c.failures = c.failures[1:]
+	}
 }
 
 func (c *channel) failureOf(id uint32) *api.Failure {
 	c.failuresMu.Lock()
 	defer c.failuresMu.Unlock()
-	return c.failures[id%rememberedFailures]
+	for _, failed := range c.failures {
+		if failed.id == id {
+			return failed.failure
+		}
+	}
+	return nil
 }
 
 // mayHoldBigInteger looks for 16 digits that are not plainly a fraction or a quoted string,

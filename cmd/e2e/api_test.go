@@ -98,6 +98,7 @@ var scriptFailures = []scriptFailure{
 	{"await input('none')", api.KindScript, 1, "--input NAME=FILE"},
 	{"throw Object.assign(new ToolError('no'), {kind: 'denied'})", api.KindScript, 1, "ToolError: no"},
 	{"try { await t.fail() } catch (e) { e.kind = 'limit'; throw e }", api.KindTool, 1, "it went wrong"},
+	{"const e = await t.fail().catch(e => e); for (let i = 1; i < 1024; i++) await state.keys(); await input('none').catch(() => {}); throw e", api.KindTool, 1, "it went wrong"},
 }
 
 func testScripts(t *testing.T, values [][2]string, failures []scriptFailure, flags ...string) {
