@@ -30,12 +30,16 @@ type remembered struct {
 	runtime, export  string
 	imports          bool
 	needs            []string
+	size             int
 }
 
 func (r *recent) remember(principal string, request api.ExecRequest, result *api.Result) {
 	run := remembered{
 		id: result.RunID, name: request.Name, source: request.Source, runtime: result.Runtime, export: request.Options.Export,
 		imports: len(request.Files) > 0, needs: needsOf(result.Calls),
+	}
+	for _, text := range append([]string{run.source, run.name, run.export}, run.needs...) {
+		run.size += len(text)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -44,8 +48,8 @@ func (r *recent) remember(principal string, request api.ExecRequest, result *api
 	}
 	runs := append(r.runs[principal], run)
 	oldest := len(runs) - 1
-	for size := len(run.source); oldest > 0 && len(runs)-oldest < recentRuns; oldest-- {
-		if size += len(runs[oldest-1].source); size > recentBytes {
+	for size := run.size; oldest > 0 && len(runs)-oldest < recentRuns; oldest-- {
+		if size += runs[oldest-1].size; size > recentBytes {
 			break
 		}
 	}
