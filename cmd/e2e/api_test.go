@@ -57,6 +57,7 @@ var scriptValues = [][2]string{
 	// The platform.
 	{`await new Promise(r => setTimeout(r, 5)); return [atob("aGk="), (1234.5).toLocaleString("en-US")]`, `["hi","1,234.5"]`},
 	{`const seen = []; for (const ms of [90, 1, 45]) setTimeout(() => seen.push(ms), ms); clearTimeout(setTimeout(() => seen.push(0), 2)); await new Promise(r => setTimeout(r, 140)); return seen`, `[1,45,90]`},
+	{`setTimeout(() => {}, 1); for (const end = Date.now() + 60; Date.now() < end; ); const from = Date.now(); await new Promise(r => setTimeout(r, 50)); Date.now() - from >= 40`, `true`},
 	{`setTimeout(() => console.log("[1]"), 5)`, `[1]`},
 	{`return Promise.race([t.say({text: "first"}), new Promise(r => setTimeout(r, 600000))])`, `"first"`},
 	{`return [env, process.env, process.argv.slice(2), Deno.args]`, `[{},{},[],[]]`},

@@ -53,13 +53,11 @@ function takeNext(): Timer {
 }
 
 export function timers(now: () => number) {
-  // Timers set in one turn count from one instant, so that they fire in the order of their delays.
-  let turn: number | undefined;
   const start = (repeats: boolean) => (callback: Callback, delay?: number, ...args: unknown[]) => {
     if (typeof callback !== "function") throw new TypeError("a timer needs a function to call");
     const wait = Number(delay) >= 1 && Number(delay) < 2 ** 31 ? Number(delay) : 0;
     const timer = new Timer(++lastId, () => callback(...args), repeats ? wait || 1 : undefined);
-    return schedule(timer, (turn ??= now()) + wait);
+    return schedule(timer, now() + wait);
   };
   const clear = (timer: unknown): void => void live.delete(Number(timer));
   const setTimeout = start(false);
@@ -74,7 +72,6 @@ export function timers(now: () => number) {
     },
     /** Milliseconds until the next timer, or -1 if there is none. */
     delay(): number {
-      turn = undefined;
       while (queue.length > 0 && !live.has(queue[0].id)) takeNext();
       return queue.length > 0 ? Math.max(0, queue[0].due - now()) : -1;
     },
