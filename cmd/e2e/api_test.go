@@ -93,6 +93,7 @@ var scriptFailures = []scriptFailure{
 	{"await t.echo({a: t.count()})", api.KindScript, 1, "missing await"},
 	{"const r = await t.echo({rows: [{id: 1}]})\nr.items.map(x => x)", api.KindScript, 2, "rows"},
 	{"const a = {}; a.a = a; return a", api.KindScript, 0, "ircular|cyclic"},
+	{"return {names: new Map([['a', 1]]).keys()}", api.KindScript, 0, "[...iterator]"},
 	{"const f = () => f() + 1; f()", api.KindScript, 1, "endless recursion"},
 	{"await fetch('https://example.com/')", api.KindDenied, 1, "https://example.com"},
 	{"await artifact('a', {path: '/etc/passwd'})", api.KindScript, 1, "has no files"},

@@ -57,6 +57,8 @@ export function encode(root: unknown, promised: (promise: Promise<unknown>) => u
       return named ? Object.fromEntries(original) : [...original];
     }
     if (original instanceof Error) return { ...original, name: original.name, message: original.message };
+    // Not spread here, since printing it would then use it up.
+    if (Symbol.iterator in original && "next" in original) throw new TypeError("an iterator is not data; make it an array with [...iterator]");
     return value;
   }
   encoding = true;
