@@ -64,6 +64,8 @@ var scriptValues = [][2]string{
 	{`await state.set("k", {n: 2n ** 60n}); await state.set("j", 1); await state.delete("j"); return [await state.get("k"), await state.get("j"), await state.keys()]`,
 		`[{"n":1152921504606846976},null,["k"]]`},
 	{`const a = await artifact("../x.txt", "héllo"); return [a.name, a.size, a.mime, await artifact.read(a.id)]`, `["x.txt",6,"text/plain","héllo"]`},
+	{`const file = {mimeType: "a/b", data: "abcd"}; return [JSON.parse(await artifact.read((await artifact("a", file)).id)), JSON.parse(text({uri: "u"}))]`,
+		`[{"mimeType":"a/b","data":"abcd"},{"uri":"u"}]`},
 	{`const a = await artifact("shot", await t.image()); return [a.mime, [...await artifact.read(a.uri)]]`, `["image/png",[137,80,78,71,0,255]]`},
 }
 

@@ -49,6 +49,7 @@ var pythonValues = [][2]string{
 	{`await state.set("k", 2**60); await state.set("j", 1); await state.delete("j"); [await state.get("k"), await state.get("j"), await state.keys()]`, `[1152921504606846976,null,["k"]]`},
 	{`a = await artifact("x.txt", "héllo"); b = await artifact("shot", await t.image()); [await artifact.read(a["id"]), b["mime"], list(await artifact.bytes(b["id"]))]`,
 		`["héllo","image/png",[137,80,78,71,0,255]]`},
+	{`[(await artifact("a", {"mimeType": "a/b", "data": "abcd"}))["mime"], len(text({"uri": "u"}))]`, `["application/json",11]`},
 }
 
 var pythonFailures = []scriptFailure{

@@ -85,6 +85,14 @@ def _content_value(content: list[dict[str, Any]]) -> Any:
         return joined
 
 
+def _is_block(block: dict[str, Any]) -> bool:
+    """Strict, since a script's own data may well have a uri or a mimeType."""
+    if "type" not in block:
+        return "uri" in block and ("text" in block or "blob" in block)
+    needs = {"text": "text", "image": "data", "audio": "data", "resource_link": "uri"}.get(str(block["type"]))
+    return needs is not None and needs in block
+
+
 def blocks_of(result: object) -> list[dict[str, Any]]:
     """The content blocks in a tool result (unwrapped or raw), resource, prompt or block."""
     listed: Any = result.raw if isinstance(result, (ObjectResult, ListResult)) else result
@@ -96,7 +104,7 @@ def blocks_of(result: object) -> list[dict[str, Any]]:
     for block in listed if isinstance(listed, list) else [listed]:
         if isinstance(block, dict) and block.get("type") == "resource":
             block = block.get("resource")
-        if not isinstance(block, dict) or not ("uri" in block or ("text" if block.get("type") == "text" else "mimeType") in block):
+        if not isinstance(block, dict) or not _is_block(block):
             return []
         blocks.append(block)
     return blocks

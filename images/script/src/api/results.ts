@@ -28,13 +28,18 @@ function contentValue({ content }: RawResult, big: boolean): unknown {
   }
 }
 
+/** Strict, since a script's own data may well have a uri or a mimeType. */
+function isBlock(block: any): boolean {
+  const { type, text, data, uri, blob } = block ?? {};
+  if (type === undefined) return typeof uri === "string" && typeof (text ?? blob) === "string";
+  return typeof (type === "text" ? text : type === "image" || type === "audio" ? data : type === "resource_link" && uri) === "string";
+}
+
 /** The content blocks in a tool result (unwrapped or raw), resource, prompt or block. */
 export function blocksOf(result: any): any[] | undefined {
   const raw = rawResults.get(result) ?? result;
   const listed = raw?.content ?? raw?.contents ?? raw?.messages?.map?.((message: any) => message?.content) ?? raw;
   const blocks = [listed].flat().map((block) => (block?.type === "resource" ? block.resource : block));
-  const isBlock = (block: any): boolean =>
-    typeof block?.uri === "string" || (block?.type === "text" ? typeof block.text === "string" : typeof block?.mimeType === "string");
   return blocks.length > 0 && blocks.every(isBlock) ? blocks : undefined;
 }
 
