@@ -53,6 +53,7 @@ var pythonValues = [][2]string{
 }
 
 var pythonFailures = []scriptFailure{
+	{"raise ValueError('😀' * 9000)", api.KindScript, 1, "ValueError: 😀"},
 	{"a = 1\nb = = 2", api.KindSyntax, 2, "invalid syntax"},
 	{"```py\ndef f():\n    raise ValueError('inner')\nawait t.say()\nf()\n```", api.KindScript, 3, "ValueError: inner"},
 	{"x = 1\nif x:\n    return 1 / 0", api.KindScript, 3, "ZeroDivisionError"},

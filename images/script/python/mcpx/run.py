@@ -22,8 +22,8 @@ from .channel import DONE, READY, SCRIPT, STDERR, STDOUT, Head, ToolError, chann
 from .output import Stream
 from .values import encode
 
-# The broker refuses longer heads.
-_MAX_MESSAGE = 8000
+# The broker refuses a head of 64KiB, and JSON spells a character in as many as 12 bytes.
+_MAX_MESSAGE = 5000
 
 
 def serve() -> NoReturn:
