@@ -14,10 +14,7 @@ import (
 )
 
 // Everything is printed through these, since most of it comes from scripts and servers.
-var (
-	stdout = terminal.Guard(os.Stdout)
-	stderr = terminal.Guard(os.Stderr)
-)
+var stdout, stderr = terminal.Guard(os.Stdout, os.Stderr)
 
 // printJSON prints one line, or at a terminal an indented document.
 func printJSON(value any) error {

@@ -15,9 +15,21 @@ import (
 // Is reports whether a file is a terminal.
 func Is(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-// Guard gives file itself where output is data, and Safe(file) where a terminal or a CI runner may read it.
+// Guard guards standard output and error. Where they lead to one place, as after 2>&1, they
+// are one writer, since a command could otherwise be written half to each.
+func Guard(stdout, stderr *os.File) (out, errs io.Writer) {
+	if out = guard(stdout); out != stdout {
+		first, _ := stdout.Stat()
+		if second, _ := stderr.Stat(); os.SameFile(first, second) {
+			return out, out
+		}
+	}
+	return out, guard(stderr)
+}
+
+// guard gives file itself where output is data, and Safe(file) where a terminal or a CI runner may read it.
 // A CI log cannot be told from any other pipe, so in CI only regular files get exact output.
-func Guard(file *os.File) io.Writer {
+func guard(file *os.File) io.Writer {
 	if Is(file) {
 		return Safe(file)
 	}
