@@ -190,12 +190,10 @@ func compileGlobs(patterns []string) []glob.Pattern {
 
 // checkPattern refuses what could never match, since a deny rule that never matches looks like protection.
 func checkPattern(pattern string) error {
-	switch {
-	case strings.TrimSpace(pattern) != pattern || pattern == "":
-		return fmt.Errorf("%q is empty or has spaces around it", pattern)
-	case strings.ContainsAny(pattern, ",?[]{}|"):
-		return fmt.Errorf("%q is not a pattern: * is the only wildcard, and several patterns make a list", pattern)
-	case !strings.ContainsAny(pattern, ".*"):
+	if err := glob.Check(pattern); err != nil {
+		return err
+	}
+	if !strings.ContainsAny(pattern, ".*") {
 		return fmt.Errorf("%q matches no tool; write \"%[2]s.*\" for a server or \"*.%[2]s\" for a tool", pattern, pattern)
 	}
 	return nil

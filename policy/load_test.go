@@ -220,3 +220,12 @@ func BenchmarkLoadUnchanged(b *testing.B) {
 		must(loader.Load(request))
 	}
 }
+
+func TestARegularExpressionIsNoPattern(t *testing.T) {
+	for _, pattern := range []string{`/git.push/`, `^git.push`, `git\.push`} {
+		_, err := Alone([]File{{Name: "p", Text: []byte("rules: [{tools: ['" + pattern + "'], effect: deny}]")}}, nil)
+		if err == nil || !strings.Contains(err.Error(), "is not a pattern") {
+			t.Errorf("%s: %v", pattern, err)
+		}
+	}
+}

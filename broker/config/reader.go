@@ -12,6 +12,7 @@ import (
 	"mcpx.dev/mcpx/broker/config/jsonc"
 	"mcpx.dev/mcpx/credentials"
 	"mcpx.dev/mcpx/credentials/redact"
+	"mcpx.dev/mcpx/policy/glob"
 )
 
 // reader turns the values of one server or grant into Go's, expanding references and noting secrets.
@@ -110,6 +111,17 @@ func (r *reader) list(n jsonc.Node) []string {
 		values[i] = r.textUnder(optionBefore(values, i), element)
 	}
 	return values
+}
+
+// patterns reads a list of tools.
+func (r *reader) patterns(n jsonc.Node) []string {
+	patterns := r.list(n)
+	for i, element := range n.Elements() {
+		if err := glob.Check(patterns[i]); err != nil {
+			r.bad(element, "%v", err)
+		}
+	}
+	return patterns
 }
 
 func (r *reader) table(n jsonc.Node) map[string]string {

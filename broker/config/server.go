@@ -45,11 +45,11 @@ func (r *reader) server(entry jsonc.Node) *Server {
 		Description: cmp.Or(r.prose(setting("description")), entry.Get("description").Scalar()),
 		Prelude:     r.prose(setting("prelude")),
 		// A filter written for another client still hides what its author meant to hide.
-		Tools:        r.list(cmp.Or(setting("tools"), entry.Get("includeTools"))),
-		ExcludeTools: append(r.list(setting("excludeTools")), r.list(entry.Get("excludeTools", "disabledTools"))...),
+		Tools:        r.patterns(cmp.Or(setting("tools"), entry.Get("includeTools"))),
+		ExcludeTools: append(r.patterns(setting("excludeTools")), r.patterns(entry.Get("excludeTools", "disabledTools"))...),
 	}
 	if listed := entry.Get("tools"); s.Tools == nil && listed.Kind() == '[' {
-		s.Tools = r.list(listed)
+		s.Tools = r.patterns(listed)
 	}
 	if s.Pool.Scope == "host" {
 		r.everyones = r.Redactor("")

@@ -11,6 +11,7 @@ import (
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/images"
 	"mcpx.dev/mcpx/limits"
+	"mcpx.dev/mcpx/policy/glob"
 )
 
 // What is remembered for each principal. Scripts stay in memory: writing each down would cost every run.
@@ -67,7 +68,7 @@ func needsOf(calls []api.Receipt) []string {
 		seen[call] = true
 		name := call.Server + "." + call.Tool
 		pattern := strings.Map(func(r rune) rune {
-			if !unicode.IsGraphic(r) || unicode.IsSpace(r) || strings.ContainsRune(`,?[]{}|"'#`, r) {
+			if !unicode.IsGraphic(r) || unicode.IsSpace(r) || strings.ContainsRune(glob.Reserved+`"'#`, r) {
 				return '*' // a pattern cannot spell these
 			}
 			return r

@@ -2,10 +2,27 @@
 // Unlike path.Match, * crosses "/" (as in ns.resources/read) and no pattern is malformed.
 package glob
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // Pattern is a compiled pattern.
 type Pattern struct{ literals []string }
+
+// Reserved are the characters of other tools' patterns. Here they would match only themselves.
+const Reserved = `,?[]{}|^\`
+
+// Check refuses what is written for another kind of matching, since a filter that never matches looks like protection.
+func Check(pattern string) error {
+	switch {
+	case strings.TrimSpace(pattern) != pattern || pattern == "":
+		return fmt.Errorf("%q is empty or has spaces around it", pattern)
+	case strings.ContainsAny(pattern, Reserved), pattern[0] == '/' && strings.HasSuffix(pattern, "/"):
+		return fmt.Errorf("%q is not a pattern: * is the only wildcard, and several patterns make a list", pattern)
+	}
+	return nil
+}
 
 // Compile splits a pattern once, for many matches.
 func Compile(pattern string) Pattern { return Pattern{strings.Split(pattern, "*")} }
