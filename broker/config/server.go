@@ -46,7 +46,10 @@ func (r *reader) server(entry jsonc.Node) *Server {
 		Prelude:     r.prose(setting("prelude")),
 		// A filter written for another client still hides what its author meant to hide.
 		Tools:        r.patterns(cmp.Or(setting("tools"), entry.Get("includeTools"))),
-		ExcludeTools: append(r.patterns(setting("excludeTools")), r.patterns(entry.Get("excludeTools", "disabledTools"))...),
+		ExcludeTools: append(r.patterns(own.Get("excludeTools")), r.patterns(entry.Get("excludeTools", "disabledTools"))...),
+	}
+	for _, f := range r.files {
+		s.ExcludeTools = append(s.ExcludeTools, r.patterns(f.root.Get("pool").Get("excludeTools"))...)
 	}
 	if listed := entry.Get("tools"); s.Tools == nil && listed.Kind() == '[' {
 		s.Tools = r.patterns(listed)

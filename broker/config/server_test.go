@@ -167,3 +167,12 @@ func TestNamesAndFilters(t *testing.T) {
 	}
 	equal(t, b.usable("none").Offers("read"), false)
 }
+
+func TestExclusionsAddUp(t *testing.T) {
+	b := newBed(t)
+	b.write("home/.mcpx.json", `{"pool": {"excludeTools": ["delete_*"]}, "servers": {"a": {"command": "srv", "mcpx": {"excludeTools": ["move"]}}}}`)
+	b.trusted("home/project/.mcp.json", `{"pool": {"excludeTools": ["write"]}}`)
+	for tool, want := range map[string]bool{"read": true, "delete_all": false, "move": false, "write": false} {
+		equal(t, b.usable("a").Offers(tool), want)
+	}
+}
