@@ -97,7 +97,7 @@ func (c *call) deliver(ctx context.Context) (json.RawMessage, error) {
 // stillAsJudged looks at the tool again. It may have been judged from a cached listing,
 // and the instance that has started since may be an upgrade.
 func (c *call) stillAsJudged(ctx context.Context) error {
-	_, now, err := c.View.Resolve(ctx, c.server.Key, c.subject.Name)
+	_, now, err := c.View.Resolve(ctx, c.server.Namespace, c.subject.Name)
 	switch {
 	case now == c.tool, !c.Policy.Restricts():
 		return nil

@@ -176,3 +176,10 @@ func TestExclusionsAddUp(t *testing.T) {
 		equal(t, b.usable("a").Offers(tool), want)
 	}
 }
+
+func TestANamespaceIsNeverTakenForAnotherServersKey(t *testing.T) {
+	b := newBed(t)
+	b.servers(`"github": {"command": "srv", "mcpx": {"namespace": "old"}}, "enterprise": {"command": "srv", "mcpx": {"namespace": "github"}}`)
+	equal(t, b.usable("github").Key, "enterprise")
+	equal(t, b.usable("old").Key, "github")
+}

@@ -28,11 +28,11 @@ type Config struct {
 	Redactor *redact.Redactor
 }
 
-// Server finds an enabled server by its key or its namespace. It returns nil if there is none.
+// Server finds an enabled server by its namespace or else its key. It returns nil if there is none.
 func (c *Config) Server(name string) *Server {
-	at := slices.IndexFunc(c.Servers, func(s *Server) bool { return s.Key == name })
+	at := slices.IndexFunc(c.Servers, func(s *Server) bool { return s.Namespace == name })
 	if at < 0 {
-		at = slices.IndexFunc(c.Servers, func(s *Server) bool { return s.Namespace == name })
+		at = slices.IndexFunc(c.Servers, func(s *Server) bool { return s.Key == name })
 	}
 	if at < 0 {
 		return nil
