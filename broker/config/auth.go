@@ -29,7 +29,8 @@ func (r *reader) auth(n jsonc.Node, owner string) *Auth {
 	}
 	for _, entry := range entries {
 		// A mistyped "users" would hand the entry to everyone.
-		r.only(r.object(entry), authKeys)
+		r.rejectOlderKeys(r.object(entry))
+		r.only(entry, authKeys)
 	}
 	for _, entry := range entries {
 		users, groups := r.list(entry.Get("users")), r.list(entry.Get("groups"))
@@ -40,6 +41,19 @@ func (r *reader) auth(n jsonc.Node, owner string) *Auth {
 	}
 	r.disable(n, fmt.Errorf(`no entry in "auth" applies to the user %s`, r.caller.User))
 	return nil
+}
+
+// rejectOlderKeys says what has become of the older mcpx's.
+func (r *reader) rejectOlderKeys(entry jsonc.Node) {
+	fixes := map[string]string{
+		"header": `write it as "name"`, "param": `write it as "name"`, "paramValue": `write it as "value"`,
+		"env": `move it to the server's "env"`,
+	}
+	for member := range entry.Members() {
+		if fix, older := fixes[member.Name]; older {
+			r.reject(member.Errorf(`unknown key %q in "auth"`, member.Name).WithHint("%s, and any $VAR as ${VAR}", fix))
+		}
+	}
 }
 
 func (r *reader) credential(entry jsonc.Node, owner string) *Auth {

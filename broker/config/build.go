@@ -71,8 +71,11 @@ func (b *builder) merge() {
 		top.checkTopLevel()
 		if c.Isolate == "" {
 			c.Isolate = top.text(f.root.Get("isolate"))
-			top.reject(top.unusable)
 		}
+		if c.Runtime == "" {
+			c.Runtime = strings.Replace(top.choice(f.root.Get("runtime"), []string{"quickjs", "bun", "deno", "node", "auto"}), "auto", "quickjs", 1)
+		}
+		top.reject(top.unusable)
 		for _, entry := range Entries(f.root) {
 			if definedIn[entry.Name] == f.Path {
 				top.reject(entry.Errorf("the server %q is under both mcpServers and servers; remove one", entry.Name))

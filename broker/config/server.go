@@ -40,7 +40,7 @@ func (r *reader) server(entry jsonc.Node) *Server {
 		File:        r.file.Path,
 		Confine:     r.flag(setting("confine"), true),
 		Sampling:    r.flag(setting("sampling"), false),
-		Protocol:    r.text(entry.Get("protocol")),
+		Protocol:    r.protocol(entry.Get("protocol")),
 		Pool:        r.pool(setting),
 		Description: cmp.Or(r.prose(setting("description")), entry.Get("description").Scalar()),
 		Prelude:     r.prose(setting("prelude")),
@@ -121,6 +121,14 @@ func (r *reader) url(n jsonc.Node) string {
 		r.disable(n, fmt.Errorf("%q must be an http:// or https:// URL", n.Name))
 	}
 	return text
+}
+
+// protocol drops the older mcpx's words for what to try first: every revision is tried anyway.
+func (r *reader) protocol(n jsonc.Node) string {
+	if name := r.text(n); !slices.Contains([]string{"prefer-discover", "prefer-initialize", "modern", "legacy", "follow"}, name) {
+		return name
+	}
+	return ""
 }
 
 func (r *reader) transport(n jsonc.Node) string {

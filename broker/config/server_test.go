@@ -42,6 +42,9 @@ func TestFaultsGiveFileLineAndColumn(t *testing.T) {
 		`{"command": "srv", "mcpx": {"excludeTools": ["/^delete_/"]}}`: `"/^delete_/" is not a pattern`,
 		`{"command": "srv", "disabledTools": ["/delete/"]}`:            `"/delete/" is not a pattern`,
 		`{"command": "srv", "mcpx": {"tools": ["get_?", "[a-z]*"]}}`:   `"get_?" is not a pattern`,
+		`{"url": "http://h", "auth": {"header": "X-Key"}}`:             `write it as "name"`,
+		`{"url": "http://h", "auth": {"paramValue": "v"}}`:             `write it as "value"`,
+		`{"command": "srv", "auth": {"env": {"A": "b"}}}`:              `move it to the server's "env"`,
 		`{"command": "srv", "url": "http://localhost"}`:                `needs exactly one of`,
 		`{"command": "srv", "auth": "oauth"}`:                          `oauth auth is for a server with a URL`,
 		`{"url": "http://h", "auth": {"type": "bearer"}}`:              `bearer auth needs "token"`,
@@ -182,4 +185,14 @@ func TestANamespaceIsNeverTakenForAnotherServersKey(t *testing.T) {
 	b.servers(`"github": {"command": "srv", "mcpx": {"namespace": "old"}}, "enterprise": {"command": "srv", "mcpx": {"namespace": "github"}}`)
 	equal(t, b.usable("github").Key, "enterprise")
 	equal(t, b.usable("old").Key, "github")
+}
+
+func TestTheOlderToolsRuntimeAndProtocol(t *testing.T) {
+	b := newBed(t)
+	b.write("home/.mcpx.json", `{"runtime": "deno", "servers": {"a": {"command": "srv", "protocol": "legacy"}, "b": {"command": "srv", "protocol": "2025-06-18"}}}`)
+	equal(t, []string{b.load().Runtime, b.usable("a").Protocol, b.usable("b").Protocol}, []string{"deno", "", "2025-06-18"})
+	b.trusted("home/project/.mcp.json", `{"runtime": "auto"}`)
+	equal(t, b.load().Runtime, "quickjs")
+	b.trusted("home/project/.mcp.json", `{"runtime": "dino"}`)
+	b.refused(`"runtime" must be one of`)
 }

@@ -16,6 +16,7 @@ import (
 type Config struct {
 	Files   []string  // nearest first
 	Isolate string    // the default backend, if the config names one
+	Runtime string    // likewise, for JavaScript and TypeScript
 	Servers []*Server // enabled ones, by Namespace
 	Fetch   map[string]*Grant
 	// References are the ${…} that were looked up for this caller, without their values.

@@ -90,7 +90,7 @@ func (rn *Runner) chooseContainer(p *plan, scriptName string) (err error) {
 	if p.start.Backend, err = rn.Containers.choose(p.options.Isolate, p.snapshot.Config.Isolate); err != nil {
 		return err
 	}
-	if p.start.Runtime = cmp.Or(p.options.Runtime, images.Embedded); p.options.Runtime == "" && strings.HasSuffix(scriptName, ".py") {
+	if p.start.Runtime = cmp.Or(p.options.Runtime, p.snapshot.Config.Runtime, images.Embedded); p.options.Runtime == "" && strings.HasSuffix(scriptName, ".py") {
 		p.start.Runtime = images.Python
 	}
 	if err := cmp.Or(p.snapshot.Policy.CheckBackend(p.start.Backend), p.snapshot.Policy.CheckRuntime(p.start.Runtime)); err != nil {

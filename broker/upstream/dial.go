@@ -65,7 +65,8 @@ type opener func(c *conn, ctx context.Context, known dialect) (*session, error)
 
 func (d *Dialer) dial(ctx context.Context, server *config.Server, principal string, open opener) (Conn, error) {
 	if supported := mcp.SupportedProtocolVersions(); server.Protocol != "" && !slices.Contains(supported, server.Protocol) {
-		return nil, api.Failf(api.KindUsage, `its "protocol" is %q, which is none of %s`, server.Protocol, strings.Join(supported, ", "))
+		return nil, api.Failf(api.KindUsage, `its "protocol" is %q, which is none of %s`, server.Protocol, strings.Join(supported, ", ")).
+			WithHint("name one of those, or remove it to let mcpx find out")
 	}
 	c := &conn{
 		options: d.options, server: server, principal: principal, open: open, drivesBrowser: browser.Drives(server),

@@ -190,3 +190,13 @@ func TestAProjectsPolicyHoldsWhenItIsEnteredByALink(t *testing.T) {
 		t.Errorf("%+v", result)
 	}
 }
+
+func TestTheConfigsRuntimeIsTheDefaultAndIsJudged(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t).Config(testbed.Object{"runtime": "deno"})
+	b.Write(".mcpx/policy.yaml", "runtimes: [quickjs]")
+	b.Value(`1`, "--runtime=quickjs")
+	if result := b.Exec(`1`); !strings.Contains(result.Error, "the runtime deno is denied") {
+		t.Errorf("%+v", result)
+	}
+}

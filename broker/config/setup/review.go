@@ -63,7 +63,7 @@ func (e *Editor) review(place locate.Place) (api.Review, error) {
 		}
 		review.Servers = append(review.Servers, server)
 	}
-	for _, key := range []string{"fetch", "pool", "isolate", "inputs"} {
+	for _, key := range []string{"fetch", "pool", "isolate", "runtime", "inputs"} {
 		if setting := doc.At(key); setting.Exists() {
 			review.Settings[key] = setting.JSON()
 		}
