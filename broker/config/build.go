@@ -42,14 +42,20 @@ func (b *builder) build() error {
 	return b.invalid
 }
 
-// Validate returns the first fault that would stop a command if doc were the only config.
-func Validate(doc *jsonc.Document) error {
-	b := &builder{
+// detached makes a builder of one file, with no secrets and no state.
+func detached(origin api.Origin, f file) *builder {
+	return &builder{
 		Loader: &Loader{salt: "unused", redactors: map[string]*redact.Redactor{}},
-		inputs: newInputs(api.Origin{}),
-		files:  []file{{locate.Named(doc.Path), doc.Root()}},
+		inputs: newInputs(origin),
+		home:   locate.Home(origin),
+		files:  []file{f},
 		config: &Config{Redactor: new(redact.Redactor)},
 	}
+}
+
+// Validate returns the first fault that would stop a command if doc were the only config.
+func Validate(doc *jsonc.Document) error {
+	b := detached(api.Origin{}, file{locate.Named(doc.Path), doc.Root()})
 	b.merge()
 	return b.invalid
 }

@@ -78,9 +78,7 @@ func (b *builder) readFile(place locate.Place, needsTrust bool) error {
 		return err
 	}
 	if needsTrust {
-		trust := OpenTrust(b.options.StateDir)
-		b.watch(trust.file.Path)
-		if err := trust.Check(place.Path, data); err != nil {
+		if err := b.checkTrust(place.Path, data); err != nil {
 			return err
 		}
 	}
@@ -89,4 +87,10 @@ func (b *builder) readFile(place locate.Place, needsTrust bool) error {
 		b.files = append(b.files, file{place, doc.Root()})
 	}
 	return err
+}
+
+func (b *builder) checkTrust(path string, content []byte) error {
+	trust := OpenTrust(b.options.StateDir)
+	b.watch(trust.file.Path)
+	return trust.Check(path, content)
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -97,53 +96,4 @@ func (r *reader) findCommand(s *Server, n jsonc.Node) string {
 	}
 	r.disable(n, missing)
 	return name
-}
-
-// envFile reads NAME=value lines. As in VS Code, a $ in a value is only a $.
-func (r *reader) envFile(n jsonc.Node) map[string]string {
-	env := map[string]string{}
-	if !n.Exists() {
-		return env
-	}
-	path := r.text(n)
-	text, err := r.secretFile(path)
-	if err == nil {
-		err = parseEnv(text, func(name, value string) {
-			env[name] = value
-			r.noteSecrets(name, credentials.SecretsOfVariable(name, value))
-		})
-	}
-	if err != nil {
-		r.disable(n, fmt.Errorf("cannot read %s: %w", path, err))
-	}
-	return env
-}
-
-func parseEnv(text string, set func(name, value string)) error {
-	text = strings.ReplaceAll(text, "\r\n", "\n")
-	for rest := strings.TrimSpace(text); rest != ""; rest = strings.TrimSpace(rest) {
-		line, next, _ := strings.Cut(rest, "\n")
-		if line[0] == '#' {
-			rest = next
-			continue
-		}
-		name, value, ok := strings.Cut(line, "=")
-		name, value = strings.TrimSpace(strings.TrimPrefix(name, "export ")), strings.TrimLeft(value, " \t")
-		if quote := value[:min(1, len(value))]; quote == `"` || quote == "'" {
-			value, next, ok = strings.Cut(rest[len(line)-len(value)+1:], quote)
-			if quote == `"` {
-				value = strings.ReplaceAll(value, `\n`, "\n")
-			}
-		} else {
-			value, _, _ = strings.Cut(" "+value, " #")
-			value = strings.TrimSpace(value)
-		}
-		if !ok || name == "" || strings.ContainsAny(name, " \t\"'") {
-			before, _, _ := strings.Cut(text, rest)
-			return fmt.Errorf("line %d is not NAME=value, with any quotes closed", 1+strings.Count(before, "\n"))
-		}
-		set(name, value)
-		rest = next
-	}
-	return nil
 }

@@ -29,7 +29,7 @@ func (t Trust) Check(path string, content []byte) error {
 	if err != nil || trusted[path] == Digest(content) {
 		return err
 	}
-	failure := api.Failf(api.KindUsage, "%s is not trusted yet, and a config names programs to run on this host", path)
+	failure := api.Failf(api.KindUsage, "%s is not trusted yet, and it decides what runs on this host", path)
 	if trusted[path] != "" {
 		failure = api.Failf(api.KindUsage, "%s has changed since it was trusted", path)
 	}

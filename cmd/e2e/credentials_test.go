@@ -162,3 +162,28 @@ func TestAChangeRestartsOnlyItsServer(t *testing.T) {
 	b.Env = append(b.Env, "TOKEN=a")
 	expect("b5 a3 b3 b2")
 }
+
+func TestAnEnvFileThatAnAgentCanWriteNeedsTrust(t *testing.T) {
+	t.Parallel()
+	reading := func(envFile string) testbed.Object {
+		server := testbed.Fixture(t)
+		server["envFile"] = envFile
+		return server
+	}
+	b := testbed.New(t).Servers(testbed.Object{"fixed": reading("~/.env"), "roaming": reading("${workspaceFolder}/.env")})
+	project, _ := json.Marshal(testbed.Object{"mcpServers": testbed.Object{"project": reading(".env")}})
+	b.Write(".mcp.json", string(project))
+	b.Write(b.Home+"/.env", "MODE=own")
+	b.Write(".env", "MODE=reviewed\nAPI_TOKEN=not-for-the-screen\nOPAQUE=Zk3p9Qw7Lm2Xv8Rt5Yb1Nc4")
+	if shown := b.Must("trust"); !strings.Contains(shown, `"MODE": "reviewed"`) || strings.Count(shown, "[hidden]") != 2 {
+		t.Errorf("trust showed %s", shown)
+	}
+	const modes = `await Promise.all(["fixed", "roaming", "project"].map(ns => call(ns, "env", {name: "MODE"}).catch(e => e.message)))`
+	if got := b.Value(modes); got != `["own","reviewed","reviewed"]` {
+		t.Errorf("once trusted: %s", got)
+	}
+	b.Write(".env", "MODE=planted")
+	if got := b.Value(modes); !strings.HasPrefix(got, `["own",`) || strings.Count(got, ".env has changed since it was trusted") != 2 {
+		t.Errorf("after an edit: %s", got)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,12 +16,12 @@ import (
 	"mcpx.dev/mcpx/credentials"
 )
 
-// reviews describes configs, nearest first.
+// reviews describes configs, nearest first, each followed by its envFiles that need trust.
 func (e *Editor) reviews(files []string) ([]api.Review, error) {
 	var reviews []api.Review
 	defined := map[string]bool{}
 	for _, place := range e.places(files) {
-		review, err := e.review(place)
+		review, envFiles, err := e.review(place)
 		if errors.Is(err, fs.ErrPermission) && filepath.Dir(place.Path) == locate.SystemDir {
 			continue
 		} else if err != nil {
@@ -33,24 +34,30 @@ func (e *Editor) reviews(files []string) ([]api.Review, error) {
 			defined[server.Name] = defined[server.Name] || server.State != "skipped"
 		}
 		reviews = append(reviews, review)
+		for _, file := range envFiles {
+			if !slices.ContainsFunc(reviews, func(r api.Review) bool { return r.File == file.Path }) {
+				reviews = append(reviews, e.reviewEnv(file))
+			}
+		}
 	}
 	return reviews, nil
 }
 
-func (e *Editor) review(place locate.Place) (api.Review, error) {
+func (e *Editor) review(place locate.Place) (api.Review, []config.EnvFile, error) {
 	content, err := config.ReadFile(place.Path, config.MaxFile)
 	if err != nil {
-		return api.Review{}, err
+		return api.Review{}, nil, err
 	}
 	doc, err := jsonc.Parse(place.Path, content)
 	if err != nil {
-		return api.Review{}, err
+		return api.Review{}, nil, err
 	}
 	if err := config.Validate(doc); err != nil {
-		return api.Review{}, err
+		return api.Review{}, nil, err
 	}
+	envFiles := config.EnvFiles(e.Origin, place, doc)
 	if doc, err = masked(doc); err != nil {
-		return api.Review{}, err
+		return api.Review{}, nil, err
 	}
 	review := api.Review{File: place.Path, Digest: config.Digest(content), Servers: []api.ServerEntry{}, Settings: map[string]json.RawMessage{}}
 	review.Trusted = place.Project == "" || config.OpenTrust(e.StateDir).Check(place.Path, content) == nil
@@ -68,7 +75,16 @@ func (e *Editor) review(place locate.Place) (api.Review, error) {
 			review.Settings[key] = setting.JSON()
 		}
 	}
-	return review, nil
+	return review, envFiles, nil
+}
+
+func (e *Editor) reviewEnv(file config.EnvFile) api.Review {
+	review := api.Review{File: file.Path, Digest: config.Digest(file.Content), Servers: []api.ServerEntry{}, Settings: map[string]json.RawMessage{}}
+	review.Trusted = config.OpenTrust(e.StateDir).Check(file.Path, file.Content) == nil
+	for name, value := range file.Variables {
+		review.Settings[name], _ = json.Marshal(mask(name, value, credentials.SecretsOfVariable(name, value))) // a string always encodes
+	}
+	return review
 }
 
 // commandLine quotes an argument that could be mistaken for several.
@@ -121,15 +137,18 @@ func masked(doc *jsonc.Document) (*jsonc.Document, error) {
 	var nodes []jsonc.Node
 	var texts []string
 	for _, literal := range config.Literals(doc.Root()) {
-		text := literal.Scalar()
-		for _, secret := range literal.Secrets {
-			// Part of a command must not be able to hide from review by posing as a secret.
-			couldRun := strings.ContainsAny(secret, " \t\n`(|;") || strings.Contains(secret, "$IFS")
-			if !couldRun || credentials.IsSecretName(literal.Name) || literal.Name == "value" {
-				text = strings.ReplaceAll(text, secret, "[hidden]")
-			}
-		}
-		nodes, texts = append(nodes, literal.Node), append(texts, text)
+		nodes, texts = append(nodes, literal.Node), append(texts, mask(literal.Name, literal.Scalar(), literal.Secrets))
 	}
 	return doc.Rewrite(nodes, texts)
+}
+
+func mask(name, text string, secrets []string) string {
+	for _, secret := range secrets {
+		// Part of a command must not be able to hide from review by posing as a secret.
+		couldRun := strings.ContainsAny(secret, " \t\n`(|;") || strings.Contains(secret, "$IFS")
+		if secret != "" && (!couldRun || credentials.IsSecretName(name) || name == "value") {
+			text = strings.ReplaceAll(text, secret, "[hidden]")
+		}
+	}
+	return text
 }

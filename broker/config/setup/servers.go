@@ -51,7 +51,7 @@ func (e *Editor) add(ctx context.Context, place locate.Place, vouch bool, name s
 	if err != nil {
 		return added, err
 	}
-	review, err := e.review(place)
+	review, _, err := e.review(place)
 	added.Untrusted = !review.Trusted && e.Origin.Config == ""
 	return added, err
 }
