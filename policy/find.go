@@ -9,33 +9,22 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"mcpx.dev/mcpx/limits"
 	"mcpx.dev/mcpx/policy/lock"
 	"mcpx.dev/mcpx/policy/places"
+	"mcpx.dev/mcpx/policy/stamp"
 )
 
-const (
-	maxLockSize = 64 << 20
-	// A file that changed this recently may change again within one tick of its file system's clock.
-	settling = 2 * time.Second
-)
+const maxLockSize = 64 << 20
 
 // stored is a file as it was last read.
 type stored struct {
-	stamp stamp
+	stamp stamp.Stamp
 	text  []byte
 	sum   digest
-}
-
-// A stamp has the time of the inode's change, which `cp -p` and `touch` cannot set back.
-type stamp struct {
-	inode   uint64
-	size    int64
-	changed unix.Timespec
 }
 
 // A search gathers the files on disk that govern a request, from the top, and keeps its first fault.
@@ -115,23 +104,19 @@ func (s *search) add(form form, level Level, path string) {
 }
 
 func (s *search) read(path string, limit int64) (*stored, error) {
-	var stat unix.Stat_t
-	if err := unix.Stat(path, &stat); err != nil {
-		return nil, err
-	}
-	now := stamp{stat.Ino, stat.Size, stat.Ctim}
+	now := stamp.Of(path)
 	if known, ok := s.disk.get(path); ok && known.stamp == now {
 		return known, nil
 	}
-	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return nil, errors.New("it is not a regular file")
-	}
-	settled := time.Since(time.Unix(stat.Ctim.Unix())) > settling
+	settled := now != stamp.Stamp{} && now.Settled()
 	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, errors.New("it is not a regular file")
+	}
 	text, err := io.ReadAll(io.LimitReader(f, limit+1))
 	if err != nil {
 		return nil, err

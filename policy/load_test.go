@@ -215,7 +215,7 @@ func TestALockDeniesWhatChanged(t *testing.T) {
 
 func BenchmarkLoadUnchanged(b *testing.B) {
 	loader, request := tree(b, map[string]string{"user/policy.yaml": manual, "repo/.mcpx/policy.yaml": manual})
-	time.Sleep(settling)
+	time.Sleep(2 * time.Second) // until the files have settled
 	for b.Loop() {
 		must(loader.Load(request))
 	}

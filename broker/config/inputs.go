@@ -3,37 +3,22 @@ package config
 import (
 	"slices"
 	"strings"
-	"syscall"
-	"time"
 
 	"mcpx.dev/mcpx/broker/api"
+	"mcpx.dev/mcpx/policy/stamp"
 )
 
 // inputs records the files and variables that a config was made from, to tell cheaply whether it still holds.
 type inputs struct {
 	origin    api.Origin
 	variables map[string]bool
-	files     map[string]stamp
+	files     map[string]stamp.Stamp
 	// unsettled means that a change could go unseen, so the config is made again next time.
 	unsettled bool
 }
 
-// stamp changes whenever a file does. It is zero for a missing one.
-type stamp struct {
-	inode         uint64
-	size, changed int64
-}
-
 func newInputs(origin api.Origin) *inputs {
-	return &inputs{origin: origin, variables: map[string]bool{}, files: map[string]stamp{}}
-}
-
-func stampOf(path string) stamp {
-	var stat syscall.Stat_t
-	if syscall.Stat(path, &stat) != nil {
-		return stamp{}
-	}
-	return stamp{stat.Ino, stat.Size, changeTime(&stat)}
+	return &inputs{origin: origin, variables: map[string]bool{}, files: map[string]stamp.Stamp{}}
 }
 
 // watch must be called before a path is read.
@@ -41,16 +26,8 @@ func (in *inputs) watch(path string) {
 	if _, watched := in.files[path]; watched {
 		return
 	}
-	now := stampOf(path)
-	in.files[path] = now
-	// A second edit within one tick of the file system's clock would leave the same stamp.
-	tick := 20 * time.Millisecond
-	if now.changed%int64(time.Second) == 0 {
-		tick = 2 * time.Second
-	}
-	if time.Since(time.Unix(0, now.changed)).Abs() < tick {
-		in.unsettled = true
-	}
+	in.files[path] = stamp.Of(path)
+	in.unsettled = in.unsettled || !in.files[path].Settled()
 }
 
 func (in *inputs) variable(name string) (string, bool) {
@@ -60,7 +37,7 @@ func (in *inputs) variable(name string) (string, bool) {
 
 func (in *inputs) sameFiles() bool {
 	for path, then := range in.files {
-		if stampOf(path) != then {
+		if stamp.Of(path) != then {
 			return false
 		}
 	}
