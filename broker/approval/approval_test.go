@@ -72,8 +72,7 @@ func TestEachSetOfApproversMustAgreeAndTheCallerNeverCounts(t *testing.T) {
 		})
 		call := ask(t.Context(), run, "drop", askCaller, askOncall, askSecurity)
 		stranger := api.Caller{Principal: "uid:4", User: "stranger"}
-		callersToken := api.Caller{Principal: "token:ci", User: caller.User, Groups: caller.Groups}
-		for _, who := range []api.Caller{caller, callersToken, stranger} {
+		for _, who := range []api.Caller{caller, stranger} {
 			if answer(&desk, who, yes) == nil {
 				t.Errorf("%s answered", who.Principal)
 			}

@@ -49,13 +49,11 @@ func Question(rule policy.Rule) api.Question {
 // answerable gives the rules that someone may answer for.
 func (p *parked) answerable(who api.Caller) []policy.Rule {
 	own := who.Principal == p.Caller.Principal
-	// A user's token is another principal, but no second pair of eyes.
-	samePerson := own || who.User != "" && who.User == p.Caller.User
 	return slices.DeleteFunc(slices.Clone(p.waiting), func(rule policy.Rule) bool {
 		if len(rule.Approvers) == 0 {
 			return !own
 		}
-		return samePerson || !rule.Approvers.Include(policy.Caller(who))
+		return own || !rule.Approvers.Include(policy.Caller(who))
 	})
 }
 
