@@ -62,7 +62,7 @@ func (c *conn) Read(p []byte) (int, error) {
 		}
 	case <-time.After(time.Second):
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = errors.New("its engine ended it, and gave no reason")
 	}
 	return n, err
