@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 
@@ -99,6 +100,30 @@ func TestOAuthLoginLastsUntilLogout(t *testing.T) {
 		t.Fatal(said, err)
 	}
 	b.Value(`await crm.whoami()`)
+}
+
+func TestOAuthLoginOpensTheBrowser(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t).Servers(testbed.Object{"crm": testbed.Object{"url": oauthServer(t).Resource}})
+	browser := b.Write("browser", "#!/bin/sh\necho \"$1\" >page.part && mv page.part page\n")
+	if err := os.Chmod(browser, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	b.Env = append(b.Env, "BROWSER="+browser)
+	wait := b.Start(b.Command("login", "crm"))
+	var page []byte
+	testbed.Eventually(t, "the browser opens", func() bool {
+		page, _ = os.ReadFile(b.Project + "/page")
+		return page != nil
+	})
+	resp, err := http.Get(strings.TrimSpace(string(page)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	resp.Body.Close()
+	if out := wait(); out.Code != 0 || resp.StatusCode != http.StatusOK {
+		t.Errorf("got %s and %+v", resp.Status, out)
+	}
 }
 
 func TestOAuthClientCredentials(t *testing.T) {
