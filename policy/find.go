@@ -43,9 +43,8 @@ func (l *Loader) find(request Request) ([]part, error) {
 	if !l.System {
 		s.policyIn(User, request.UserDir)
 		if request.Dir != "" {
-			for _, project := range places.Projects(request.Dir) {
-				s.policyIn(Project, project.PolicyDir)
-				s.add(lockForm, Project, project.Lock)
+			for _, path := range places.Projects(request.Dir) {
+				s.add(formOf(places.IsLock(path)), Project, path)
 			}
 		}
 	}

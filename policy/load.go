@@ -72,6 +72,13 @@ const (
 	lockForm
 )
 
+func formOf(isLock bool) form {
+	if isLock {
+		return lockForm
+	}
+	return yamlForm
+}
+
 func newPart(form form, level Level, name string, text []byte) part {
 	return part{partKey{form, level, name, sha256.Sum256(text)}, text}
 }
@@ -86,11 +93,7 @@ func (l *Loader) Load(request Request) (*Policy, error) {
 		return nil, err
 	}
 	for _, f := range request.Files {
-		form := yamlForm
-		if f.Lock {
-			form = lockForm
-		}
-		parts = append(parts, newPart(form, PerRun, f.Name, f.Text))
+		parts = append(parts, newPart(formOf(f.Lock), PerRun, f.Name, f.Text))
 	}
 	if len(request.Allow) > 0 {
 		parts = append(parts, newPart(listForm, PerRun, "--allow", []byte(strings.Join(request.Allow, "\n")+"\n")))

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -226,6 +227,26 @@ func TestARegularExpressionIsNoPattern(t *testing.T) {
 		_, err := Alone([]File{{Name: "p", Text: []byte("rules: [{tools: ['" + pattern + "'], effect: deny}]")}}, nil)
 		if err == nil || !strings.Contains(err.Error(), "is not a pattern") {
 			t.Errorf("%s: %v", pattern, err)
+		}
+	}
+}
+
+func TestAStrangersFileInASharedDirectoryGovernsNobody(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a file away")
+	}
+	loader, request := tree(t, map[string]string{"repo/.mcpx/policy.yaml": "rules: [{tools: ['*'], effect: ask, approvers: [mallory]}]"})
+	repo := filepath.Dir(request.Dir)
+	for _, c := range []struct {
+		owner  int
+		mode   os.FileMode
+		layers int
+	}{{12345, 0o775, 1}, {0, 0o777 | os.ModeSticky, 1}, {12345, 0o777 | os.ModeSticky, 0}} {
+		if err := errors.Join(os.Chown(repo+"/.mcpx", c.owner, 0), os.Chmod(repo, c.mode)); err != nil {
+			t.Fatal(err)
+		}
+		if got := len(must(loader.Load(request)).Sources); got != c.layers {
+			t.Errorf("%+v: %d layers", c, got)
 		}
 	}
 }

@@ -68,10 +68,12 @@ func nearestLock() (path string, text []byte, err error) {
 	if err != nil {
 		return "", nil, err
 	}
-	for _, project := range slices.Backward(places.Projects(here)) {
-		text, err = readInside(filepath.Dir(project.Lock), lock.FileName, maxText)
-		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
-			return project.Lock, text, err
+	for _, path := range slices.Backward(places.Projects(here)) {
+		if !places.IsLock(path) {
+			continue
+		}
+		if text, err = readInside(filepath.Dir(path), lock.FileName, maxText); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+			return path, text, err
 		}
 	}
 	return filepath.Join(here, lock.FileName), nil, nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -115,12 +114,11 @@ func readPolicies(paths []string) (files []api.PolicyFile, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the policy: %w", err)
 		}
-		isLock := filepath.Base(path) == places.LockFile
 		data, err := readAtMost(file, maxText)
 		if file.Close(); err != nil {
 			return nil, fmt.Errorf("cannot read %s: %w", path, err)
 		}
-		files = append(files, api.PolicyFile{Name: path, Data: data, Lock: isLock})
+		files = append(files, api.PolicyFile{Name: path, Data: data, Lock: places.IsLock(path)})
 	}
 	return files, nil
 }
@@ -131,9 +129,7 @@ func ownPolicies() (paths []string) {
 		paths = places.Policies(places.User(home))
 	}
 	dir, _ := os.Getwd() // without one, no broker is reached either
-	for _, project := range places.Projects(dir) {
-		paths = append(append(paths, places.Policies(project.PolicyDir)...), project.Lock)
-	}
+	paths = append(paths, places.Projects(dir)...)
 	return slices.DeleteFunc(paths, func(path string) bool {
 		_, err := os.Lstat(path)
 		return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)

@@ -3,8 +3,12 @@
 package places
 
 import (
+	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 )
 
 // LockFile is what a lock file is called.
@@ -18,19 +22,39 @@ func Policies(dir string) []string {
 // User is the directory of a user's policy.
 func User(home string) string { return filepath.Join(home, ".config", "mcpx") }
 
-// Project is one directory's policy directory and lock file.
-type Project struct{ PolicyDir, Lock string }
+// IsLock tells a lock file from a policy.
+func IsLock(path string) bool { return filepath.Base(path) == LockFile }
 
-// Projects gives every directory from the root down to dir, so that a file in a subdirectory cannot hide its parent's.
-// Like the search for configs, it goes by where dir really is.
-func Projects(dir string) (projects []Project) {
+// Projects gives the policies and locks that may be in each directory from the root down to dir, so that a
+// file in a subdirectory cannot hide its parent's. Like the search for configs, it goes by where dir really is.
+func Projects(dir string) (paths []string) {
 	if real, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = real
 	}
 	for dir = filepath.Clean(dir); ; dir = filepath.Dir(dir) {
-		projects = slices.Insert(projects, 0, Project{filepath.Join(dir, ".mcpx"), filepath.Join(dir, LockFile)})
+		if lock := filepath.Join(dir, LockFile); governs(lock) {
+			paths = slices.Insert(paths, 0, lock)
+		}
+		if policies := filepath.Join(dir, ".mcpx"); governs(policies) {
+			paths = slices.Insert(paths, 0, Policies(policies)...)
+		}
 		if dir == filepath.Dir(dir) {
-			return projects
+			return paths
 		}
 	}
+}
+
+// governs is false for what is absent, and for what a stranger has left in a directory such as /tmp:
+// as an approver, they would see every call. Any other fault is for the reader to report.
+func governs(path string) bool {
+	entry, err := os.Lstat(path)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	if owner := entry.Sys().(*syscall.Stat_t).Uid; owner == 0 || int(owner) == os.Geteuid() {
+		return true
+	}
+	const everyones = fs.ModeSticky | 0o002
+	dir, err := os.Stat(filepath.Dir(path))
+	return err != nil || dir.Mode()&everyones != everyones
 }
