@@ -23,6 +23,7 @@ type who struct {
 	Caller api.Caller
 	Origin api.Origin
 	scope  string
+	uid    int // of a caller on the socket
 	// owner is a personal broker's own user, whose paths and programs it may use.
 	owner bool
 }
@@ -32,10 +33,12 @@ func (d *Door) identify(r *Request) (release func(), err error) {
 	release = func() {}
 	switch conn := r.Context().Value(connKey{}).(type) {
 	case *innerConn:
-		// A token is checked afresh, since an MCP session or a parked run can outlast it.
+		// A token and a user's groups are checked afresh, since an MCP session or a parked run can outlast them.
 		if r.who = conn.who; r.Origin.Token != nil {
 			release, err = d.identifyToken(r)
 			r.Origin.PID = conn.Origin.PID
+		} else {
+			r.Caller, err = d.users.Caller(r.uid)
 		}
 	case *net.UnixConn:
 		err = d.identifyPeer(r, conn)
@@ -57,7 +60,7 @@ func (d *Door) identifyPeer(r *Request, conn *net.UnixConn) error {
 	if r.Caller, err = d.users.Caller(uid); err != nil {
 		return api.Failf(api.KindUnavailable, "cannot look up user %d: %v", uid, err)
 	}
-	r.owner, r.scope, r.Origin = !d.System, api.ScopeRun, d.DefaultOrigin
+	r.uid, r.owner, r.scope, r.Origin = uid, !d.System, api.ScopeRun, d.DefaultOrigin
 	if uid == 0 || uid == os.Geteuid() {
 		r.scope = api.ScopeAdmin
 	}
