@@ -109,3 +109,12 @@ func TestALargePolicyReachesASystemBrokerByEveryDoor(t *testing.T) {
 		t.Errorf("serve: %.300v", out)
 	}
 }
+
+func TestAUserCannotMakeTheBrokerHoldAWholeAuditLog(t *testing.T) {
+	t.Parallel()
+	user := systemWith(t, "version: 1").Up().User("")
+	user.Must("audit", "log", "-n", "10000")
+	if out := user.Run("audit", "log", "-n", "10001"); out.Code != api.ExitUsage || !strings.Contains(out.Stderr, "--since") {
+		t.Errorf("%+v", out)
+	}
+}

@@ -57,6 +57,10 @@ func (d *Door) watchApprovals(r *Request, _ api.None, send func(api.Approval) er
 
 // auditLog sends lines as they are stored, so that their hashes still hold.
 func (d *Door) auditLog(r *Request, query api.AuditQuery) error {
+	const maxLast = 10_000 // they are held in memory
+	if query.Last > maxLast {
+		return api.Failf(api.KindUsage, "the broker gives at most the last %d records by number", maxLast).WithHint("for more, use --since")
+	}
 	if !d.isAdmin(r) {
 		if query.Principal != "" && query.Principal != r.Caller.Principal {
 			return api.Failf(api.KindDenied, "only an admin may read another principal's records")
