@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -127,7 +128,7 @@ func trimComma(text []byte) []byte {
 }
 
 // Run judges each case in order. An ask counts as approved, for the cases that follow in its run.
-func (c *Cases) Run(p *Policy) []Outcome {
+func (c *Cases) Run(ctx context.Context, p *Policy) ([]Outcome, error) {
 	type history struct {
 		*Run
 		labels []string
@@ -135,6 +136,9 @@ func (c *Cases) Run(p *Policy) []Outcome {
 	runs := map[string]*history{}
 	outcomes := make([]Outcome, len(c.cases))
 	for i, tc := range c.cases {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 		if tc.run == "" || runs[tc.run] == nil {
 			runs[tc.run] = &history{Run: p.NewRun()}
 		}
@@ -144,7 +148,7 @@ func (c *Cases) Run(p *Policy) []Outcome {
 		run.labels = slices.Compact(slices.Sorted(slices.Values(append(call.Labels, d.Labels...))))
 		outcomes[i] = Outcome{tc.name, tc.place, tc.failure(d)}
 	}
-	return outcomes
+	return outcomes, nil
 }
 
 func (c *testCase) failure(d Decision) string {

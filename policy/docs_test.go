@@ -1,7 +1,9 @@
 package policy
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -78,10 +80,10 @@ func TestTheSchemaAgreesWithTheLoader(t *testing.T) {
 
 func TestCases(t *testing.T) {
 	p := layered(`rules: [{name: big, tools: a.b, when: 'args.n == [9007199254740993, "1", true, null, {"k": "2026-01-31"}]', effect: deny}]`)
-	outcomes := must(ParseCases(File{Name: "c.yaml", Text: []byte(`cases:
+	outcomes := must(must(ParseCases(File{Name: "c.yaml", Text: []byte(`cases:
 - {tool: a.b, args: {n: [9007199254740993, "1", True, ~, {k: 2026-01-31}]}, expect: deny, rule: big}
 - {tool: a.b, args: {n: []}, expect: deny}
-- {tool: a.b, expect: deny, rule: other}`)})).Run(p)
+- {tool: a.b, expect: deny, rule: other}`)})).Run(t.Context(), p))
 	for i, want := range []string{"", "expected deny, got allow", "expected deny by rule other, got deny by rule big"} {
 		if got := outcomes[i].Failure; !strings.HasPrefix(got, want) || want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", outcomes[i].Place, got, want)
@@ -91,5 +93,14 @@ func TestCases(t *testing.T) {
 		if _, err := ParseCases(File{Name: "c.yaml", Text: []byte(text)}); err == nil {
 			t.Errorf("%s parsed", text)
 		}
+	}
+}
+
+func TestCasesStopWhenNobodyWaitsForThem(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	cases := must(ParseCases(File{Name: "cases", Text: []byte("cases: [{tool: a.b, expect: allow}]")}))
+	if _, err := cases.Run(ctx, must(Alone(nil, nil))); !errors.Is(err, context.Canceled) {
+		t.Error(err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/broker/approval"
@@ -148,7 +149,7 @@ func verdict(effect policy.Effect, rule policy.Rule) api.Verdict {
 }
 
 // Test runs a file of cases. It needs no config and starts no server.
-func (q Inquirer) Test(request api.PolicyTestRequest) (outcomes []api.CaseOutcome, err error) {
+func (q Inquirer) Test(ctx context.Context, request api.PolicyTestRequest) (outcomes []api.CaseOutcome, err error) {
 	cases, err := policy.ParseCases(policy.File{Name: request.Cases.Name, Text: request.Cases.Data})
 	if err != nil {
 		return nil, api.AsFailure(err, api.KindUsage)
@@ -159,8 +160,12 @@ func (q Inquirer) Test(request api.PolicyTestRequest) (outcomes []api.CaseOutcom
 	if err != nil {
 		return nil, err
 	}
-	for _, outcome := range cases.Run(p) {
+	// The work is the broker's own, and no limit of a run bounds it.
+	ctx, cancel := context.WithTimeoutCause(ctx, 30*time.Second, api.Failf(api.KindUsage, "the cases take more than 30s").WithHint("split them into several files"))
+	defer cancel()
+	judged, err := cases.Run(ctx, p)
+	for _, outcome := range judged {
 		outcomes = append(outcomes, api.CaseOutcome(outcome))
 	}
-	return outcomes, nil
+	return outcomes, err
 }

@@ -19,7 +19,7 @@ func init() {
 		return d.inquirer(r).Explain(r.Context(), in)
 	})
 	handle(api.PolicyTest, func(d *Door, r *Request, in api.PolicyTestRequest) ([]api.CaseOutcome, error) {
-		return d.inquirer(r).Test(in)
+		return d.inquirer(r).Test(r.Context(), in)
 	})
 	handle(api.Lock, func(d *Door, r *Request, in api.LockRequest) (api.LockReply, error) {
 		return d.inquirer(r).Lock(r.Context(), in)
