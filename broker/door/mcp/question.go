@@ -2,6 +2,7 @@ package mcpdoor
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -95,6 +96,18 @@ func (r *request) send(q *question) (response mcp.InputResponse) {
 		return nil
 	}
 	return response
+}
+
+// forgetForms keeps the SDK from checking an answer against its form, which is for the server that asked to do.
+// A form that refers to itself would overflow the stack.
+func forgetForms(send mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		result, err := send(ctx, method, request)
+		if asked, ok := request.GetParams().(*mcp.ElicitParams); ok {
+			asked.RequestedSchema = nil
+		}
+		return result, err
+	}
 }
 
 // answer passes the client's response on. Nil says that it has none, which never approves anything.

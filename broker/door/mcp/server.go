@@ -40,6 +40,7 @@ func newServer() *server {
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Resources: &mcp.ResourceCapabilities{}, Prompts: &mcp.PromptCapabilities{}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})}
+	s.AddSendingMiddleware(forgetForms)
 	s.addTools()
 	s.AddResourceTemplate(&mcp.ResourceTemplate{Name: "artifact", URITemplate: api.ArtifactScheme + "{id}", Description: "A file that a script kept"}, readArtifact)
 	return s
