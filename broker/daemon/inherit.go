@@ -17,7 +17,7 @@ import (
 // are closed: someone may be waiting for a pipe to end.
 func Inherit(detached bool) (listeners []net.Listener, err error) {
 	var fds []int
-	for _, field := range strings.Fields(os.Getenv(home.ListenVariable)) {
+	for field := range strings.FieldsSeq(os.Getenv(home.ListenVariable)) {
 		fd, _ := strconv.Atoi(field)
 		fds = append(fds, fd)
 	}

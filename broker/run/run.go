@@ -131,7 +131,7 @@ func (rn *Runner) carryOut(ctx context.Context, p *plan, work func(*run) error) 
 	r.result.Runtime, r.result.Backend = p.start.Runtime, p.start.Backend
 	r.ctx, r.end = context.WithCancelCause(ctx)
 	defer r.end(errFinished)
-	r.clock = newClock(time.Duration(p.budget[limits.Timeout]), func() { r.exceed(limits.Timeout) })
+	r.clock = newClock(time.Duration(p.budget[limits.Timeout]), func() { _ = r.exceed(limits.Timeout) })
 	var err error
 	if r.calls, err = rn.Path.Begin(p.snapshot, p.start, p.budget, r.hooks()); err != nil {
 		return nil, err

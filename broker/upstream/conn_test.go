@@ -54,7 +54,7 @@ func TestABadReplyFailsOnlyItsCall(t *testing.T) {
 				b.Errorf("past %d bytes: %v", limit, exceeded)
 			}
 		}
-		b.fails(c, tool("nan", ""), Answered, "not valid JSON")
+		_ = b.fails(c, tool("nan", ""), Answered, "not valid JSON")
 		if refusal := b.fails(c, tool("unknown", ""), Answered, "refused"); refusal.Code != -32602 || string(refusal.Data) != "[1]" {
 			b.Errorf("%+v", refusal)
 		}

@@ -30,7 +30,7 @@ func (s *session) handshake(ctx context.Context, protocol string) (err error) {
 	self := &mcp.Implementation{Name: "mcpx", Version: cmp.Or(s.conn.options.Version, "unknown")}
 	can := &mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapabilities{Form: &mcp.FormElicitationCapabilities{}}}
 	if s.conn.server.Sampling {
-		can.Sampling = &mcp.SamplingCapabilities{}
+		can.Sampling = &mcp.SamplingCapabilities{} //nolint:staticcheck // deprecated in 2026-07-28, and still what servers ask for
 	}
 	client := mcp.NewClient(self, &mcp.ClientOptions{
 		Capabilities: can,

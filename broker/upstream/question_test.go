@@ -29,7 +29,7 @@ func asks(method string, caller Listener) Request {
 func TestAQuestionGoesToTheCallerThatRaisedIt(t *testing.T) {
 	eachTransport(t, streaming, func(b *bed, server *config.Server) {
 		c := b.connect(server)
-		defer b.hang(c, listener("a"))()
+		defer b.hang(c, listener("a"))() //nolint:errcheck // it ends in cancellation
 		b.contains(b.call(c, asks(elicit, listener("a"))), `"who":"a"`, `"n":7`)
 		b.contains(b.call(c, asks(elicit, Listener{ID: "a"})), "decline")
 		b.contains(b.call(c, asks(sample, listener("a"))), "refused")
@@ -54,7 +54,7 @@ func TestAQuestionThatCannotBeTracedIsDeclined(t *testing.T) {
 func TestARequestsOwnStreamTracesItsQuestion(t *testing.T) {
 	eachTransport(t, "events", func(b *bed, server *config.Server) {
 		c := b.connect(server)
-		defer b.hang(c, listener("other"))()
+		defer b.hang(c, listener("other"))() //nolint:errcheck // it ends in cancellation
 		b.contains(b.call(c, asks(elicit, listener("a"))), `"who":"a"`)
 	})
 }

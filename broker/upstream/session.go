@@ -119,7 +119,7 @@ func (s *session) take(id int64, mayStillRun bool) *pending {
 		s.abandoned[call.Caller.ID] = time.Now().Add(s.conn.server.Pool.CallTimeout)
 	}
 	if s.retired && len(s.pending) == 0 {
-		go s.close() //nolint:errcheck // nobody is left to tell
+		go s.close()
 	}
 	return call
 }

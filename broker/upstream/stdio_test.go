@@ -25,7 +25,7 @@ func TestNoiseIsSkippedAndACrashIsExplained(t *testing.T) {
 	default:
 		t.Error("the call failed before the instance was done")
 	}
-	b.fails(c, tool("exact", ""), NotSent, "status 3")
+	_ = b.fails(c, tool("exact", ""), NotSent, "status 3")
 }
 
 func TestAServerThatCannotStartSaysWhy(t *testing.T) {

@@ -205,7 +205,7 @@ func (s *soak) checkMarks(path string, runs int64) {
 	for _, id := range regexp.MustCompile(`call-\d+`).FindAllString(s.Must("audit", "log", "--json", "--type=call"), -1) {
 		recorded[id] = true
 	}
-	for _, id := range strings.Fields(string(text)) {
+	for id := range strings.FieldsSeq(string(text)) {
 		if seen[id] || !recorded[id] {
 			s.T.Errorf("%s: repeated %t, recorded %t", id, seen[id], recorded[id])
 		}

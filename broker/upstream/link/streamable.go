@@ -70,7 +70,7 @@ func (s *streamable) Send(caller context.Context, msg *Outgoing) error {
 	// The request may outlive its caller, so that its body is read to the end and the connection kept.
 	ctx, cancel := context.WithCancelCause(s.life)
 	defer context.AfterFunc(caller, func() { cancel(context.Cause(caller)) })()
-	resp, err := s.do(ctx, http.MethodPost, header, msg.JSON) //nolint:bodyclose // finish closes it
+	resp, err := s.do(ctx, http.MethodPost, header, msg.JSON)
 	if err != nil {
 		cancel(nil)
 		return err

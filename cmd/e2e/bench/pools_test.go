@@ -34,7 +34,9 @@ func BenchmarkSharedServer_64RunsBesideGoSDK(b *testing.B) {
 			script := fmt.Sprintf(`const lane = async () => { let last; for (let i = 0; i < %d; i++) last = await everything.echo({message: 'hello'}); return last };`+
 				`return (await Promise.all(Array.from({length: %d}, lane)))[0]`, calls/width, width)
 			compare(b, 3, rest, func() {
-				atOnce(runs, func() { mustPost(b, broker, "http://mcpx/v1/exec", `{"source": "`+script+`"}`, `"result":"Echo: hello"`) })
+				atOnce(runs, func() {
+					mustPost(b, broker, "http://mcpx/v1/exec", `{"source": "`+script+`"}`, `"result":"Echo: hello"`)
+				})
 			}, func() {
 				atOnce(runs*width, func() {
 					for range calls / width {
