@@ -101,7 +101,7 @@ func (f *fake) handle(text []byte, send func(string)) {
 	case discover:
 		switch f.quirk {
 		case "ignores-discover":
-		case "exits-on-discover":
+		case "exits-on-discover", "claims-the-newest":
 			os.Exit(1)
 		case "slow-stateless":
 			reply(`{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`)
@@ -114,7 +114,11 @@ func (f *fake) handle(text []byte, send func(string)) {
 			refuse(-32601)
 			return
 		}
-		reply(`{"protocolVersion":"2025-06-18","capabilities":{"tools":{},"prompts":{}},"serverInfo":{"name":"f","version":"1"}}`)
+		version := "2025-06-18"
+		if f.quirk == "claims-the-newest" {
+			version = "2026-07-28"
+		}
+		reply(`{"protocolVersion":"` + version + `","capabilities":{"tools":{},"prompts":{}},"serverInfo":{"name":"f","version":"1"}}`)
 	case "notifications/initialized":
 	case "notifications/cancelled":
 		f.cancelled.Add(1)

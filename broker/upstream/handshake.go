@@ -46,7 +46,9 @@ func (s *session) handshake(ctx context.Context, protocol string) (err error) {
 		_ = s.close()
 		return err
 	}
-	s.Protocol = s.sdk.InitializeResult().ProtocolVersion
+	if s.Protocol = s.sdk.InitializeResult().ProtocolVersion; s.bridge.version() < link.Stateless {
+		s.Protocol = min(s.Protocol, lastStateful) // it began with initialize, whatever it claims
+	}
 	if forced := s.conn.server.Protocol; forced != "" && forced != s.Protocol {
 		_ = s.close()
 		return fmt.Errorf(`it speaks protocol %s, but its "protocol" setting forces %s`, s.Protocol, forced)
@@ -205,7 +207,7 @@ func (b *bridge) deliver(msg *link.Message) {
 		b.session.discovered.Store(len(agreed.SupportedVersions) > 0)
 	case "initialize":
 		_ = json.Unmarshal(msg.Result, &agreed)
-		b.protocol = agreed.ProtocolVersion
+		b.protocol = min(agreed.ProtocolVersion, lastStateful)
 	}
 	b.mu.Unlock()
 	if decoded, err := jsonrpc.DecodeMessage(msg.Raw); err == nil {

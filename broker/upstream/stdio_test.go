@@ -81,6 +81,7 @@ func TestTheProtocolIsFoundOutOnce(t *testing.T) {
 	}{
 		"ignores-discover":  {"2025-06-18", 2},
 		"exits-on-discover": {"2025-06-18", 3},
+		"claims-the-newest": {"2025-11-25", 3},
 		"slow-stateless":    {"2026-07-28", 3},
 	} {
 		t.Run(quirk, func(t *testing.T) {
