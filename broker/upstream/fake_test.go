@@ -145,6 +145,11 @@ func (f *fake) handle(text []byte, send func(string)) {
 	case "change":
 		send(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
 		reply(`{}`)
+	case "pester":
+		for id := range 1000 {
+			send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":{}}`, id, elicit))
+		}
+		reply(`{}`)
 	case "crash":
 		fmt.Fprintln(os.Stderr, "panic with", secret)
 		os.Exit(3)

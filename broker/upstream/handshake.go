@@ -59,7 +59,7 @@ func (s *session) handshake(ctx context.Context, protocol string) (err error) {
 	return nil
 }
 
-// bridge is the transport that go-sdk sees: the session's link, less the calls.
+// bridge is the transport that go-sdk sees: the session's link, less the calls and the server's requests.
 type bridge struct {
 	session  *session
 	probing  bool
@@ -120,11 +120,7 @@ func (b *bridge) Write(ctx context.Context, msg jsonrpc.Message) error {
 	if err != nil {
 		return err
 	}
-	req, ok := msg.(*jsonrpc.Request)
-	if !ok {
-		b.session.sendAside("", text)
-		return nil
-	}
+	req := msg.(*jsonrpc.Request) // go-sdk is given nothing to answer
 	out := b.note(req, text)
 	if out.ID == 0 {
 		return b.session.link.Send(ctx, out)
@@ -210,9 +206,10 @@ func (b *bridge) deliver(msg *link.Message) {
 		b.protocol = min(agreed.ProtocolVersion, lastStateful)
 	}
 	b.mu.Unlock()
-	if decoded, err := jsonrpc.DecodeMessage(msg.Raw); err == nil {
+	decoded, _ := jsonrpc.DecodeMessage(msg.Raw)
+	if response, ok := decoded.(*jsonrpc.Response); ok {
 		select {
-		case b.incoming <- decoded:
+		case b.incoming <- response:
 		case <-b.closed.Done():
 		}
 	}

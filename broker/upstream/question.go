@@ -21,8 +21,24 @@ const (
 	sample = "sampling/createMessage"
 )
 
-// maxRounds bounds how often one call may come back asking for input.
-const maxRounds = 10
+const (
+	// maxRounds bounds how often one call may come back asking for input.
+	maxRounds = 10
+	// spareQuestions is how many requests a server may have open, besides one for each call.
+	spareQuestions = 64
+)
+
+// admitQuestion makes room for a server's request. One that finds none is dropped, since even
+// a refusal would have to wait for the server to read it.
+func (s *session) admitQuestion() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.questions.Load() >= int64(spareQuestions+len(s.pending)) {
+		return false
+	}
+	s.questions.Add(1)
+	return true
+}
 
 // askerOf finds a call of the one run that can have raised a question, or nil if that is in doubt.
 func (s *session) askerOf(during int64) *pending {
@@ -59,6 +75,7 @@ func (s *session) forgetAbandoned() {
 
 // reply answers a question that came as a request, as they do in the revisions that have a session.
 func (s *session) reply(question *link.Message, asker *pending) {
+	defer s.questions.Add(-1)
 	ctx, caller := s.life, Listener{}
 	if asker != nil && question.Flaw == nil {
 		ctx, caller = asker.ctx, asker.Caller
@@ -66,14 +83,20 @@ func (s *session) reply(question *link.Message, asker *pending) {
 	member := "result"
 	answer, err := s.conn.ask(ctx, caller, question.Method, question.Params)
 	if err != nil {
+		refusal := jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: err.Error()}
+		if question.Method != elicit && question.Method != sample {
+			refusal.Code = jsonrpc.CodeMethodNotFound
+		}
 		member = "error"
-		answer, _ = json.Marshal(jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: err.Error()})
+		answer, _ = json.Marshal(refusal)
 	}
 	s.sendAside("", fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,%q:%s}`, question.ID, member, answer))
 }
 
 func (c *conn) ask(ctx context.Context, caller Listener, method string, params json.RawMessage) (json.RawMessage, error) {
 	switch {
+	case method == "ping":
+		return json.RawMessage("{}"), nil
 	case method == elicit && caller.Elicit != nil:
 		answer, err := caller.Elicit(ctx, params)
 		if err != nil {

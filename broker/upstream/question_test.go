@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -83,4 +84,21 @@ func TestAStatelessServerAsksMirrorsAndChanges(t *testing.T) {
 		add("ask", "Zone")
 		b.contains(b.call(c, tool("ask", `{"region":"eu"}`)), "decline", `"header":"eu"`)
 	}
+}
+
+func TestOpenQuestionsAreBounded(t *testing.T) {
+	eachTransport(t, "stdio", func(b *bed, server *config.Server) {
+		var open atomic.Int32
+		c, pester := b.connect(server), tool("pester", "")
+		pester.Caller.Elicit = func(ctx context.Context, _ json.RawMessage) (json.RawMessage, error) {
+			open.Add(1)
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}
+		b.call(c, pester)
+		b.call(c, tool("exact", ""))
+		if open.Load() > 100 {
+			b.Errorf("%d questions are open", open.Load())
+		}
+	})
 }

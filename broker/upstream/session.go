@@ -40,6 +40,7 @@ type session struct {
 	// abandoned holds, by Listener.ID, until when a call that was given up may still ask questions.
 	abandoned map[string]time.Time
 	retired   bool
+	questions atomic.Int64 // the server's requests that are being answered
 }
 
 type pending struct {
@@ -183,8 +184,10 @@ func (s *session) Receive(msg *link.Message, during int64) {
 		s.progress(msg.Params)
 	case strings.HasSuffix(msg.Method, "/list_changed"):
 		s.conn.listChanged() // before the result of the call that changed it is delivered
-	case msg.ID != nil && (msg.Method == elicit || msg.Method == sample):
-		go s.reply(msg, s.askerOf(during))
+	case msg.ID != nil && msg.Method != "":
+		if s.admitQuestion() {
+			go s.reply(msg, s.askerOf(during))
+		}
 	case msg.ID != nil && msg.Flaw == nil:
 		s.bridge.deliver(msg)
 	}
