@@ -195,6 +195,9 @@ func (f *fake) overHTTP(t *testing.T, style string) *config.Server {
 			w.WriteHeader(http.StatusMethodNotAllowed)
 		case session != "" && session != fmt.Sprint(f.sessions.Load()):
 			w.WriteHeader(http.StatusNotFound)
+		case strings.Contains(string(body), `"blame"`):
+			f.runs.Add(1)
+			http.Error(w, `{"jsonrpc":"2.0","id":1001,"error":{"code":-32603,"message":"paid, but the cart's session id is gone"}}`, http.StatusBadRequest)
 		case strings.Contains(string(body), `"drop"`):
 			f.runs.Add(1)
 			panic(http.ErrAbortHandler)

@@ -13,6 +13,8 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
 // Endpoint is an HTTP server. Errors name its origin only, since the rest of a URL may be a secret.
@@ -54,7 +56,6 @@ func (e Endpoint) origin() string { return e.URL.Scheme + "://" + e.URL.Host }
 
 // do makes one request, and gives its response if that is a success.
 func (e Endpoint) do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
-
 	var written atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { written.Store(true) }})
 	req, err := http.NewRequestWithContext(ctx, method, e.URL.String(), bytes.NewReader(body))
@@ -90,8 +91,12 @@ func (e Endpoint) status(resp *http.Response, inSession bool) *Status {
 		status.RPC = msg.Error
 	}
 	// The protocol says 404, but servers built from the TypeScript SDK's examples say 400.
+	// With a handler's code, the words may be those of a tool that has run.
+	var wire jsonrpc.Error
+	_ = json.Unmarshal(status.RPC, &wire)
+	handled := wire.Code == jsonrpc.CodeInvalidParams || wire.Code == jsonrpc.CodeInternalError
 	status.SessionLost = inSession && (status.Code == http.StatusNotFound ||
-		status.Code == http.StatusBadRequest && bytes.Contains(bytes.ToLower(body), []byte("session id")))
+		status.Code == http.StatusBadRequest && !handled && bytes.Contains(bytes.ToLower(body), []byte("session id")))
 	if mediaType(resp) != "text/html" {
 		status.message += e.quote(string(body))
 	}
