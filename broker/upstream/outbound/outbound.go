@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"unicode"
 
 	"mcpx.dev/mcpx/broker/config"
 	"mcpx.dev/mcpx/credentials"
@@ -104,9 +105,17 @@ func ParseURL(address string) (*url.URL, error) {
 
 // Origin gives scheme://host[:port] in lower case, without a default port.
 func Origin(u *url.URL) string {
-	host := strings.TrimSuffix(strings.ToLower(u.Host), ":")
+	host := strings.TrimSuffix(strings.Map(lowerASCII, u.Host), ":")
 	if u.Scheme == "https" {
 		return "https://" + strings.TrimSuffix(host, ":443")
 	}
 	return u.Scheme + "://" + strings.TrimSuffix(host, ":80")
+}
+
+// lowerASCII leaves other letters alone: Unicode would turn İ into i, and so one host into another.
+func lowerASCII(r rune) rune {
+	if r > unicode.MaxASCII {
+		return r
+	}
+	return unicode.ToLower(r)
 }

@@ -235,3 +235,23 @@ func TestServerWithNoAuthAsksForALoginAndThenWorks(t *testing.T) {
 		t.Errorf("a login was shared: %v", err)
 	}
 }
+
+// Unicode makes İ a small i, but to DNS it is another name.
+func TestALookalikeHostIsAnotherOrigin(t *testing.T) {
+	listener := strings.TrimPrefix(serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Host != "api.test" {
+			t.Errorf("%s got %q", r.Host, r.Header.Get("Authorization"))
+			return
+		}
+		http.Redirect(w, r, "http://apİ.test/", http.StatusFound)
+	}), "http://")
+	clients := fakeNetwork(nil)
+	clients.Dial = func(context.Context, string, string) (net.Conn, error) { return net.Dial("tcp", listener) }
+	client, err := clients.Server(&config.Server{URL: "http://API.test", Auth: &config.Auth{Type: "bearer", Token: "s3cret"}}, "p")
+	if err == nil {
+		_, err = get(t, client, "http://api.test")
+	}
+	if _, refused := errors.AsType[*Redirect](err); !refused {
+		t.Errorf("the redirect gave %v", err)
+	}
+}
