@@ -299,3 +299,16 @@ func FuzzDescription(f *testing.F) {
 		}
 	})
 }
+
+func TestARedirectDoesNotPassOnTheDescriptionsURL(t *testing.T) {
+	storage := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Referer() != "" {
+			t.Errorf("another origin was told %s", r.Referer())
+		}
+		fmt.Fprint(w, head+"paths: {/a: {get: {}}}")
+	}))
+	defer storage.Close()
+	host := httptest.NewServer(http.RedirectHandler(storage.URL, http.StatusFound))
+	defer host.Close()
+	dial(t, &config.Server{OpenAPI: host.URL + "?token=s3cret"})
+}

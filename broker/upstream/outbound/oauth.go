@@ -57,6 +57,8 @@ func (c *Clients) account(principal string, auth *config.Auth, settings oauth.Se
 func (c *Clients) Besides(resource *url.URL) http.RoundTripper {
 	anywhere, public := c.Anywhere(), c.publicOnly()
 	return roundTripper(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		req.Header.Del("Referer") // after a redirect it is the URL before, which may hold a secret
 		if addresses, _ := c.Lookup(req.Context(), resource.Hostname()); checkPublic("", addresses) != nil {
 			return anywhere.RoundTrip(req)
 		}
