@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -50,9 +51,9 @@ func (op *operation) request(ctx context.Context, args adapt.Arguments) (*http.R
 		switch {
 		case err != nil:
 		case p.in == "query":
-			query = append(query, text)
+			query, err = append(query, text), op.checkMembers(p, value, op.base.RawQuery+"&"+fixedQuery)
 		case p.in == "cookie":
-			cookies = append(cookies, text)
+			cookies, err = append(cookies, text), op.checkMembers(p, value, "")
 		case p.in == "header":
 			_, err = outbound.CheckHeader(p.name, text)
 			header.Set(p.name, text)
@@ -91,6 +92,22 @@ func (op *operation) request(ctx context.Context, args adapt.Arguments) (*http.R
 	}
 	req.Header = header
 	return req, nil
+}
+
+// checkMembers keeps an object from setting another parameter, which policy would not have seen.
+func (op *operation) checkMembers(p parameter, value jsontext.Value, fixedQuery string) error {
+	if !p.spreads(value) {
+		return nil
+	}
+	fixed, _ := url.ParseQuery(fixedQuery)
+	for _, m := range members(value) {
+		if fixed.Has(m.key) || m.key != p.name && slices.ContainsFunc(op.parameters, func(other parameter) bool {
+			return other.in == p.in && strings.EqualFold(other.name, m.key)
+		}) {
+			return fmt.Errorf("its member %.80q would set another parameter", m.key)
+		}
+	}
+	return nil
 }
 
 // target puts an escaped path under the base URL. Only the path and query of the base ever change.

@@ -312,3 +312,26 @@ func TestARedirectDoesNotPassOnTheDescriptionsURL(t *testing.T) {
 	defer host.Close()
 	dial(t, &config.Server{OpenAPI: host.URL + "?token=s3cret"})
 }
+
+func TestAnObjectCannotSetOtherParameters(t *testing.T) {
+	text := head + `paths: {"/a?fixed=1": {get: {operationId: a, parameters: [
+  {name: force, in: query, schema: {type: boolean}},
+  {name: ids, in: query, schema: {type: array}},
+  {name: name, in: query, schema: {type: [string, "null"]}},
+  {name: page, in: query, schema: {anyOf: [{type: integer}, {type: "null"}]}},
+  {name: where, in: query, schema: {anyOf: [{type: object}, {type: "null"}]}}]}}}`
+	conn, _ := dial(t, &config.Server{OpenAPI: write(t, t.TempDir(), "api", text), BaseURL: mirror(t)})
+	for args, want := range map[string]string{
+		`{"ids": [1], "name": "n", "page": 2, "where": {"age": 3}}`: "GET /a?fixed=1&ids=1&name=n&page=2&age=3",
+
+		`{"ids": {"sudo": "root"}}`:  "refused: ids: it takes an array, not an object",
+		`{"name": {"sudo": "root"}}`: "refused: name: it takes one value, not an array or object",
+		`{"page": {"sudo": "root"}}`: "refused: page: it takes one value, not an array or object",
+		`{"where": {"force": true}}`: `refused: where: its member "force" would set another parameter`,
+		`{"where": {"fixed": 2}}`:    `refused: where: its member "fixed" would set another parameter`,
+	} {
+		if got := call(t, conn, "a", args); got != want {
+			t.Errorf("%s\n got %s\nwant %s", args, got, want)
+		}
+	}
+}

@@ -81,9 +81,7 @@ func (m *toolmaker) tool(op *operation, item *v3.PathItem, described *v3.Operati
 			made.argument = made.in + "_" + made.name
 		}
 		made.argument = unique(taken, made.argument)
-		if kind := m.inputs.member(m.inputs.follow(schema), "type"); kind != nil {
-			made.scalar = slices.Contains([]string{"string", "integer", "number", "boolean"}, kind.Value)
-		}
+		made.types = m.inputs.types(schema)
 		input.key(made.argument)
 		m.inputs.write(input, schema, p.Description)
 		op.parameters, tool.Parameters = append(op.parameters, made), append(tool.Parameters, made.argument)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,7 +21,7 @@ type parameter struct {
 	argument string
 	name, in string
 	required bool
-	scalar   bool // its schema allows no array or object
+	types    []string // that its schema allows; nil is any
 
 	style         string // one of OpenAPI's, or "json" for a parameter with content
 	explode       bool
@@ -58,8 +59,10 @@ func (p *parameter) serialise(value jsontext.Value) (string, error) {
 	name, kind := escape(p.name), value.Kind()
 	composite := kind == '[' || kind == '{'
 	switch {
-	case composite && p.scalar:
+	case composite && !p.allows("array") && !p.allows("object"):
 		return "", errors.New("it takes one value, not an array or object")
+	case kind == '{' && !p.allows("object"):
+		return "", errors.New("it takes an array, not an object")
 	case p.style == "deepObject" && composite:
 		return strings.Join(p.deep(name, value), "&"), nil
 	}
@@ -112,6 +115,13 @@ func (p *parameter) serialise(value jsontext.Value) (string, error) {
 		return label + strings.Join(parts, "%7C"), nil
 	}
 	return prefix + label + strings.Join(parts, ","), nil
+}
+
+func (p *parameter) allows(kind string) bool { return p.types == nil || slices.Contains(p.types, kind) }
+
+// spreads reports whether a value's members are written under their own names, as if each were a parameter.
+func (p *parameter) spreads(value jsontext.Value) bool {
+	return value.Kind() == '{' && p.explode && p.style != "deepObject" && p.style != "json"
 }
 
 // maxNesting bounds deepObject, whose keys repeat every level above them.

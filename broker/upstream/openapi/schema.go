@@ -2,6 +2,7 @@ package openapi
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -217,6 +218,25 @@ func (s *schemas) follow(node *yaml.Node) *yaml.Node {
 		}
 	}
 	return node
+}
+
+// types lists the types that a schema names, or else that each of its options does. It is nil if that leaves them open.
+func (s *schemas) types(node *yaml.Node) (names []string) {
+	node = s.follow(node)
+	options := []*yaml.Node{node}
+	if list := cmp.Or(s.member(node, "anyOf"), s.member(node, "oneOf"), s.member(node, "allOf")); list != nil && s.member(node, "type") == nil {
+		options = list.Content
+	}
+	for _, option := range options {
+		kind := s.member(s.follow(option), "type")
+		if kind == nil {
+			return nil
+		}
+		for _, name := range append([]*yaml.Node{kind}, kind.Content...) {
+			names = append(names, strings.Clone(name.Value))
+		}
+	}
+	return names
 }
 
 // member finds a key in a mapping. Large ones, such as all the named schemas, are indexed.
