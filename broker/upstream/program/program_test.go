@@ -26,6 +26,7 @@ func commandLine(args, given string) ([]string, error) {
 	for name, schema := range map[string]string{
 		"A": `{"type": "string"}`, "B": `{"type": "string"}`, "N": `{"type": "integer", "default": 10}`,
 		"ON": `{"type": "boolean"}`, "LIST": `{"type": "array"}`, "MODE": `{"enum": ["--stat", "--patch"]}`,
+		"MODES": `{"type": "array", "items": {"enum": ["-a"]}}`, "UNTYPED": `{"items": {"enum": ["-a"]}}`,
 	} {
 		if strings.Contains(args, "{"+name+"}") || strings.Contains(args, `"`+name+`"`) {
 			properties[name] = json.RawMessage(schema)
@@ -65,6 +66,8 @@ func TestCommandLines(t *testing.T) {
 		{`["-e{A}", "{B}"]`, `{"A": "", "B": "b"}`, "would take the next argument"},
 		{`["{A}"]`, `{"A": "a\u0000"}`, "holds a NUL"},
 		{`["{MODE}"]`, `{"MODE": "--output=x"}`, "enum"},
+		{`["{MODES}"]`, `{"MODES": ["-a"]}`, `["-a"]`},
+		{`["{UNTYPED}"]`, `{"UNTYPED": "--output=x"}`, `UNTYPED starts with "-"`},
 		{`["{N}"]`, `{"N": "1"}`, "integer"},
 		{`["--{A}"]`, `{}`, "would name an option"},
 		{`[["-e", "{A}"]]`, `{}`, "is neither a string"},

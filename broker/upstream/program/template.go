@@ -53,7 +53,9 @@ func (t template) check(parameters map[string]*jsonschema.Schema) error {
 
 // isChosen reports whether a parameter's values are all the config's own.
 func isChosen(schema *jsonschema.Schema) bool {
-	return len(schema.Enum) > 0 || schema.Const != nil || schema.Items != nil && len(schema.Items.Enum) > 0
+	// items says nothing of a value that is no array.
+	onlyItems := schema.Type == "array" && schema.PrefixItems == nil && schema.Items != nil
+	return len(schema.Enum) > 0 || schema.Const != nil || onlyItems && len(schema.Items.Enum) > 0
 }
 
 // expand gives no word if a parameter is absent, one for each item if one is an array, and else one.
