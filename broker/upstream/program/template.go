@@ -93,7 +93,7 @@ type step struct {
 
 // commandLine fills in the arguments. Each value stays within one word, and only the config can start an option.
 func (c *command) commandLine(args adapt.Arguments) (line []string, err error) {
-	optionsEnded := false
+	var optionsEnded, valueMissing bool
 	for _, s := range c.steps {
 		if value := args[s.condition]; s.condition != "" && (value == nil || value.Kind() == 'f') {
 			continue
@@ -104,10 +104,12 @@ func (c *command) commandLine(args adapt.Arguments) (line []string, err error) {
 				return nil, err
 			}
 			if len(t) == 1 {
-				optionsEnded = optionsEnded || t[0] == "--" || t[0] == "--end-of-options"
+				optionsEnded = optionsEnded || !valueMissing && (t[0] == "--" || t[0] == "--end-of-options")
 			} else if err := c.checkWords(t, words, optionsEnded); err != nil {
 				return nil, fmt.Errorf("%s %w", strings.Join(t.parameters(), " or "), err)
 			}
+			// An option whose value was left out may take the next word for it, even "--".
+			valueMissing = len(words) == 0 && len(line) > 0 && mayTakeNext(line[len(line)-1])
 			line = append(line, words...)
 		}
 	}
@@ -123,9 +125,13 @@ func (c *command) checkWords(t template, words []string, optionsEnded bool) erro
 		case optionsEnded || chosen:
 		case t[0] == "" && strings.HasPrefix(word, "-"):
 			return errors.New(`starts with "-", so the program would take it for an option`)
-		case word == t[0] && strings.HasPrefix(word, "-") && !strings.Contains(word, "="):
+		case word == t[0] && mayTakeNext(word):
 			return fmt.Errorf("is empty, so %s would take the next argument for its value", word)
 		}
 	}
 	return nil
+}
+
+func mayTakeNext(word string) bool {
+	return strings.HasPrefix(word, "-") && !strings.Contains(word, "=")
 }
