@@ -234,3 +234,17 @@ func TestRunsThatWaitForEachOtherDoNotHang(t *testing.T) {
 		b.equal([]any{<-got, time.Since(began)}, []any{3, stopTime + startTime})
 	})
 }
+
+func TestAReleaseDuringAStartStrandsNoInstance(t *testing.T) {
+	inBed(t, func(b *bed) {
+		s, run := server("s", "session", 4), b.join("p", "a")
+		first := make(chan string)
+		go func() { first <- b.try(run, s, "") }()
+		time.Sleep(startTime / 2)
+		b.Release("p", "a")
+		b.equal(b.try(run, s, "")+<-first, "11")
+		run.Leave()
+		time.Sleep(stopTime)
+		b.equal(b.running(), 0)
+	})
+}

@@ -70,7 +70,10 @@ func (p *Pool) serve(w *waiter) bool {
 		w.err = api.Failf(api.KindCancelled, "the run ended before server %s was free", w.key)
 		return true
 	}
-	in := p.find(func(in *instance) bool { return in.definition == w.definition && in.holder == w.holder })
+	in := w.run.instances[w.server] // even if its session has been released
+	if in == nil || in.hasEnded() {
+		in = p.find(func(in *instance) bool { return in.definition == w.definition && in.holder == w.holder })
+	}
 	if in == nil {
 		in = p.find(func(in *instance) bool { return in.definition == w.definition && in.isSpare() })
 	}
