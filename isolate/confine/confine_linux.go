@@ -23,7 +23,8 @@ func WardenAttr(confined bool) *syscall.SysProcAttr {
 		attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID
 		attr.UidMappings = sameIDs("/proc/self/uid_map", os.Geteuid())
 		attr.GidMappings = sameIDs("/proc/self/gid_map", os.Getegid())
-		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP, unix.CAP_NET_ADMIN}
+		// With the last, a directory that a server has closed, and can open again, hides nothing from the warden.
+		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP, unix.CAP_NET_ADMIN, unix.CAP_DAC_READ_SEARCH}
 	}
 	return attr
 }

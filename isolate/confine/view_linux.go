@@ -179,7 +179,7 @@ func (v *view) pinRoute(path string, symlinks int) error {
 		}
 		isLink := info.Mode().Type() == fs.ModeSymlink
 		// An entry that the program has no right to rename needs no pin, nor does the last, which is covered.
-		if (isLink || i < len(names)-1) && unix.Access(dir, unix.W_OK) == nil {
+		if (isLink || i < len(names)-1) && mayChange(dir) {
 			if err := v.pin(step); err != nil {
 				return err
 			}
@@ -197,6 +197,13 @@ func (v *view) pinRoute(path string, symlinks int) error {
 		dir = step
 	}
 	return nil
+}
+
+// mayChange reports whether the program can write in a directory, or give itself that right.
+func mayChange(dir string) bool {
+	var stat unix.Stat_t
+	err := unix.Access(dir, unix.W_OK)
+	return err == nil || errors.Is(err, unix.EACCES) && unix.Stat(dir, &stat) == nil && int(stat.Uid) == os.Geteuid()
 }
 
 // pin makes path a mount point, which cannot be renamed or removed. It does so through a copy in

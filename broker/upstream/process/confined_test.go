@@ -170,3 +170,19 @@ func TestTheKernelShowsAServerWithNoPrivilege(t *testing.T) {
 		t.Error("the kernel's settings are writable")
 	}
 }
+
+func TestAModeThatTheServerCanChangeBackUncoversNothing(t *testing.T) {
+	t.Parallel()
+	home, s := t.TempDir(), newSupervisor(t)
+	write(t, home+"/closed/token", "text")
+	write(t, home+"/fixed/mcpx/policy", "text")
+	for dir, mode := range map[string]os.FileMode{home + "/closed": 0, home + "/fixed": 0o500} {
+		_ = os.Chmod(dir, mode)
+		defer os.Chmod(dir, 0o700) //nolint:errcheck // removing it would fail
+	}
+	s.Protect(confine.Paths{Hidden: []string{home + "/closed/token"}, ReadOnly: []string{home + "/fixed/mcpx/policy"}})
+	got := shell(t, s, true, home)("chmod 700 closed fixed; cat closed/token; mv fixed/mcpx fixed/aside")
+	if !strings.Contains(got, "Permission denied") || !strings.Contains(got, "Device or resource busy") {
+		t.Error(got)
+	}
+}
