@@ -184,6 +184,9 @@ func (c *conn) supplyInput(ctx context.Context, r *request, result json.RawMessa
 			r.extra = fmt.Appendf(r.extra, `"requestState":%s,`, wanted.RequestState)
 		}
 		if result, err = c.exchange(ctx, r); err != nil {
+			if classify(err).Outcome == NotSent {
+				err = &Error{Outcome: Unknown, Err: err} // an earlier round was sent
+			}
 			return nil, err
 		}
 	}

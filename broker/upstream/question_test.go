@@ -80,6 +80,16 @@ func TestAStatelessServerAsksMirrorsAndChanges(t *testing.T) {
 	c := b.connect(remote(web.URL))
 	req := Request{Method: CallTool, Name: "ask", Args: json.RawMessage(`{"region":"zürich"}`), Caller: listener("a")}
 	b.contains(b.call(c, req), `"who":"a"`, "=?base64?esO8cmljaA==?=")
+
+	// The first round has run, though its caller gives up before the second.
+	ctx, giveUp := context.WithCancel(t.Context())
+	req.Caller.Elicit = func(context.Context, json.RawMessage) (json.RawMessage, error) {
+		giveUp()
+		return json.RawMessage(`{"action":"cancel"}`), nil
+	}
+	if _, err := c.Call(ctx, req); err == nil || classify(err).Outcome != Unknown {
+		t.Errorf("got %#v", err)
+	}
 	for len(b.changed) == 0 { // the subscription is made in the background
 		add("ask", "Zone")
 		b.contains(b.call(c, tool("ask", `{"region":"eu"}`)), "decline", `"header":"eu"`)
