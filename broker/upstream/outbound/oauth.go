@@ -84,6 +84,9 @@ func (s *signer) send(signed *http.Request) (*http.Response, error) {
 	}
 	resp, err := s.account.Send(signed, s.next)
 	if _, notSent := errors.AsType[oauth.NotSent](err); notSent {
+		if led := signed.Response; led != nil && led.StatusCode < http.StatusTemporaryRedirect {
+			return nil, &upstream.Error{Outcome: upstream.Answered, Err: err} // the request that led here may have run
+		}
 		return nil, &upstream.Error{Outcome: upstream.NotSent, Err: err}
 	}
 	return resp, err

@@ -255,3 +255,17 @@ func TestALookalikeHostIsAnotherOrigin(t *testing.T) {
 		t.Errorf("the redirect gave %v", err)
 	}
 }
+
+func TestARefusalAfterSeeOtherIsNotUnsent(t *testing.T) {
+	server := &config.Server{URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/made" {
+			w.WriteHeader(http.StatusUnauthorized)
+		} else {
+			http.Redirect(w, r, "/made", http.StatusSeeOther)
+		}
+	})}
+	clients := &Clients{Secrets: credentials.Open(t.TempDir(), nil), Redactor: func(string) *redact.Redactor { return new(redact.Redactor) }}
+	client, _ := clients.Server(server, "p")
+	_, err := get(t, client, server.URL)
+	outcome(t, err, upstream.Answered)
+}
