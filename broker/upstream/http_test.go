@@ -82,7 +82,7 @@ func TestWhatIsNoMCPServerIsNamedWithoutItsSecrets(t *testing.T) {
 func TestAToolsOwnTalkOfASessionRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	b, f := newBed(t), new(fake)
-	b.fails(b.connect(f.overHTTP(t, "json")), tool("blame", ""), Answered, "paid")
+	_ = b.fails(b.connect(f.overHTTP(t, "json")), tool("blame", ""), Answered, "paid")
 	if f.runs.Load() != 1 {
 		t.Errorf("it ran %d times", f.runs.Load())
 	}
