@@ -44,6 +44,8 @@ type Options struct {
 	Network        *httpdoor.Network
 	// SystemDir holds the admin's config and policy.
 	SystemDir string
+	// ReplicaProxy is the URL at which a replica reaches the others.
+	ReplicaProxy string
 }
 
 // Broker is a daemon.Service.
@@ -69,6 +71,9 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 	if options.Private != "" {
 		containers.Dir, containers.Spares, openAudit = filepath.Join(options.Private, "backends"), 0, audit.OpenSolo
 		holders = ""
+	}
+	if options.Replica != "" {
+		openAudit = audit.OpenSolo
 	}
 	log, err := openAudit(audit.Dir(place.State))
 	if err != nil {
@@ -114,6 +119,12 @@ func New(options Options, life *daemon.Life) (*Broker, error) {
 	}, upstreams}
 	b.Doctor = &doctor.Doctor{Runner: runner, Supervisor: upstreams.supervisor, Self: self, NoCgroups: noCgroups}
 	runner.Finished = b.finished
+	if options.Replica != "" {
+		if err := b.joinReplicas(life.Context(), options); err != nil {
+			b.Close()
+			return nil, err
+		}
+	}
 	go b.sweep(life.Context())
 	return b, nil
 }

@@ -39,6 +39,11 @@ const (
 	HeaderPrograms = "X-Mcpx-Programs"
 	// HeaderRetry marks a refusal by a broker that is being replaced. Nothing was done.
 	HeaderRetry = "X-Mcpx-Retry"
+	// HeaderRoute is the key by which a proxy chooses among replicas. On a refusal, it is the key to send instead.
+	HeaderRoute = "X-Mcpx-Route"
+	// HeaderReplica asks a proxy for one replica by name. The proxy lists all names in HeaderReplicas.
+	HeaderReplica  = "X-Mcpx-Replica"
+	HeaderReplicas = "X-Mcpx-Replicas"
 	// TrailerFailure ends a stream that failed, with a Failure as JSON.
 	TrailerFailure = "X-Mcpx-Failure"
 )

@@ -14,6 +14,9 @@ import (
 
 // Desk holds a broker's parked calls. The zero value is ready, and safe for parallel use.
 type Desk struct {
+	// IDSuffix ends the ID of each parked call, so that a proxy can find its replica.
+	IDSuffix string
+
 	mu      sync.Mutex
 	parked  []*parked     // oldest first
 	arrived chan struct{} // closed at the next arrival; nil while nobody watches

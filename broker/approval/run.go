@@ -50,7 +50,7 @@ func (d *Desk) NewRun(options Options) *Run {
 func (r *Run) Ask(ctx context.Context, server, tool string, args []byte, rules []policy.Rule) (answeredBy []string, err error) {
 	p := &parked{
 		Approval: api.Approval{
-			ID: strings.ToLower(rand.Text()[:10]), RunID: r.RunID, Caller: r.Caller,
+			ID: strings.ToLower(rand.Text()[:10]) + r.desk.IDSuffix, RunID: r.RunID, Caller: r.Caller,
 			Server: server, Tool: tool, Args: args, Expires: time.Now().Add(Expiry),
 		},
 		run: r, waiting: slices.Clone(rules), settled: make(chan struct{}),

@@ -101,6 +101,9 @@ func (c *call) judge(ctx context.Context) (err error) {
 			WithHint("send only the part that you changed")
 	}
 
+	if err := c.Session.Refresh(); err != nil {
+		return api.Failf(api.KindUnavailable, "cannot read the session's labels: %v", err)
+	}
 	c.decision, err = c.policy.Decide(policy.Call{Tool: c.subject, Args: c.judged, Caller: policy.Caller(c.Caller), Labels: c.Session.Labels()})
 	if err != nil {
 		c.record.Effect, c.record.Rule = string(policy.Deny), c.decision.Rule.Name

@@ -75,9 +75,16 @@ func (p *Path) Begin(snapshot *Snapshot, start audit.Record, budget limits.Set, 
 	record := r.newRecord(audit.RunStart)
 	record.Script, record.Runtime, record.Backend, record.Policy = start.Script, start.Runtime, start.Backend, r.Policy.Hash
 	record.Image = start.Image
-	if _, err := p.Audit.Write(record); err != nil {
+	moved, err := held.Arrive()
+	if err == nil {
+		_, err = p.Audit.Write(record)
+	}
+	if err != nil {
 		held.Close()
 		return nil, err
+	}
+	if moved {
+		r.notice("this session's replica was lost or replaced, so its servers are not the ones it last used; its state, labels and artifacts are kept")
 	}
 	r.approvals = p.Approvals.NewRun(approval.Options{RunID: r.ID, Caller: r.Caller, Prompt: hooks.Approve, Parked: func(parked api.Approval) {
 		r.notice("waiting for an approver: mcpx approvals approve " + parked.ID)

@@ -33,11 +33,12 @@ const (
 
 // Send makes one request, and gives a reply whose status is 200. Closing its body ends the request.
 func (c *Client) Send(ctx context.Context, method, target string, body []byte) (*http.Response, error) {
+	var route string
 	for tries := 0; ; tries++ {
 		if err := ctx.Err(); err != nil {
 			return nil, lost(ctx, err)
 		}
-		reply, err := c.roundTrip(ctx, method, target, body)
+		reply, err := c.roundTrip(ctx, method, target, route, body)
 		if err != nil {
 			return nil, lost(ctx, err)
 		}
@@ -51,6 +52,10 @@ func (c *Client) Send(ctx context.Context, method, target string, body []byte) (
 			time.Sleep(10 * time.Millisecond)
 			continue
 		}
+		if right := reply.Header.Get(api.HeaderRoute); right != "" && route == "" {
+			route = right // the wrong replica did nothing
+			continue
+		}
 		if err != nil || refusal.Failure == nil {
 			return nil, api.Failf(api.KindUnavailable, "the broker answered %s to %s", reply.Status, target)
 		}
@@ -58,7 +63,7 @@ func (c *Client) Send(ctx context.Context, method, target string, body []byte) (
 	}
 }
 
-func (c *Client) roundTrip(ctx context.Context, method, target string, body []byte) (*http.Response, error) {
+func (c *Client) roundTrip(ctx context.Context, method, target, route string, body []byte) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, "http://mcpx"+target, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -86,6 +91,9 @@ func (c *Client) roundTrip(ctx context.Context, method, target string, body []by
 	request.Header.Set("Accept", "application/json, application/x-ndjson")
 	request.Header.Set(api.HeaderSession, c.Session)
 	request.Header.Set(api.HeaderParent, c.Parent)
+	if route != "" {
+		request.Header.Set(api.HeaderRoute, route)
+	}
 	// A broker may refuse before it has read everything, and its reason beats a broken pipe.
 	writeErr := request.Write(conn)
 	reply, err := http.ReadResponse(bufio.NewReader(conn), request)

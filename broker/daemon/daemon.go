@@ -26,7 +26,9 @@ type Options struct {
 	// Private is the claimed directory of a broker that serves one command, and leaves when its standard input ends.
 	Private string
 	// System is set for the broker that serves every user. It finishes its runs before it leaves.
-	System    bool
+	System bool
+	// Replica names one of several system brokers that share Home.State. Each has a Home.Run of its own.
+	Replica   string
 	Listen    string // a TCP address, if any
 	Inherited []net.Listener
 }

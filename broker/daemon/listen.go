@@ -52,8 +52,12 @@ func claim(options Options) (*os.File, error) {
 	if err := options.Home.Make(); err != nil {
 		return nil, err
 	}
+	claimed := options.Home.State
+	if options.Replica != "" {
+		claimed = options.Home.Run
+	}
 	for deadline := time.Now().Add(claimPatience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		lock, err := home.Claim(options.Home.State)
+		lock, err := home.Claim(claimed)
 		if !errors.Is(err, home.ErrClaimed) {
 			return lock, err
 		}
@@ -61,7 +65,7 @@ func claim(options Options) (*os.File, error) {
 			return nil, fmt.Errorf("%w on %s; mcpx stop ends it", err, options.Home.Socket)
 		}
 	}
-	return nil, fmt.Errorf("a broker has %s but does not answer on %s; check MCPX_SOCKET, or end that process", options.Home.State, options.Home.Socket)
+	return nil, fmt.Errorf("a broker has %s but does not answer on %s; check MCPX_SOCKET, or end that process", claimed, options.Home.Socket)
 }
 
 func answers(socket string) bool {

@@ -82,7 +82,7 @@ func (r *run) inquire(kind api.FrameType) call.Inquire {
 		if !call.Embeddable(params) {
 			return nil, api.Failf(api.KindTool, "the question is nested too deeply to show")
 		}
-		id, open := rand.Text(), &inquiry{principal: r.Caller.Principal, answer: make(chan json.RawMessage, 1)}
+		id, open := rand.Text()+r.runner.Path.Approvals.IDSuffix, &inquiry{principal: r.Caller.Principal, answer: make(chan json.RawMessage, 1)}
 		r.runner.inquiries.Store(id, open)
 		defer r.runner.inquiries.Delete(id)
 		r.send(api.Frame{Type: kind, Inquiry: &api.Inquiry{ID: id, Server: server, Params: params}})

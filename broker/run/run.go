@@ -50,6 +50,8 @@ type Client struct {
 	Stream Stream // nil if only the Result is wanted
 	// Cold asks for a container that is made now: a warm one shows only that the host could make one earlier.
 	Cold bool
+	// Belongs, if set, refuses a session that another replica holds.
+	Belongs func(api.Caller) error
 }
 
 // Stream takes a run's frames as they happen.
@@ -75,6 +77,11 @@ func (rn *Runner) plan(ctx context.Context, client Client, options api.Options, 
 	client.Caller.Session = cmp.Or(options.Session, client.Caller.Session)
 	client.Caller.Parent = cmp.Or(options.Parent, client.Caller.Parent)
 	client.Caller = client.Origin.Token.Pin(client.Caller)
+	if client.Belongs != nil {
+		if err := client.Belongs(client.Caller); err != nil {
+			return nil, err
+		}
+	}
 	amounts := map[string]api.Amount{}
 	if options.Timeout != "" {
 		amounts[string(limits.Timeout)] = options.Timeout

@@ -30,6 +30,9 @@ const (
 // Store holds every principal's sessions. Only those in use are in memory.
 type Store struct {
 	home.PerPrincipal
+	// Replica is set when other brokers use the directory too. It differs at each start.
+	Replica string
+
 	mu   sync.Mutex
 	open map[string]*record
 }
@@ -41,8 +44,9 @@ func NewStore(dir string) *Store {
 
 // record is one session's directory, shared by the runs that use it.
 type record struct {
-	dir   string
-	users int // guarded by Store.mu
+	dir    string
+	users  int  // guarded by Store.mu
+	shared bool // other brokers write it too, so what was loaded may be stale
 
 	mu     sync.Mutex
 	loaded bool
@@ -53,6 +57,8 @@ type record struct {
 type facts struct {
 	Parent string   `json:"parent,omitempty"`
 	Labels []string `json:"labels,omitempty"`
+	// Replica had the last run.
+	Replica string `json:"replica,omitempty"`
 }
 
 // Session is one run's hold on its session.
@@ -62,6 +68,7 @@ type Session struct {
 	ancestors []*record
 	principal *record
 	runOnly   bool
+	top       string
 }
 
 // Open holds the caller's session until Close. With no session named, it is the run's alone.
@@ -69,7 +76,7 @@ func (s *Store) Open(caller api.Caller, runID string) (*Session, error) {
 	if len(caller.Session) > maxName || len(caller.Parent) > maxName {
 		return nil, api.Failf(api.KindUsage, "a session's name is longer than %d bytes", maxName).WithHint("use a shorter name")
 	}
-	session := &Session{store: s, runOnly: caller.Session == "", principal: s.hold(caller.Principal, "principal", "")}
+	session := &Session{store: s, top: caller.Session, runOnly: caller.Session == "", principal: s.hold(caller.Principal, "principal", "")}
 	if session.runOnly {
 		session.own = s.hold(caller.Principal, "run", runID)
 		session.own.loaded = true
@@ -107,7 +114,7 @@ func (s *Session) holdAncestors(principal, name string) error {
 			return api.Failf(api.KindUsage, "sessions are nested more than %d deep", maxAncestors).WithHint("name a parent that is nearer the top")
 		}
 		ancestor := s.store.hold(principal, "session", name)
-		s.ancestors = append(s.ancestors, ancestor)
+		s.ancestors, s.top = append(s.ancestors, ancestor), name
 		ancestor.renew()
 		known, err := ancestor.load()
 		if err != nil {
@@ -137,7 +144,7 @@ func (s *Store) hold(principal, kind, name string) *record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.open[dir] == nil {
-		s.open[dir] = &record{dir: dir, stateSize: -1}
+		s.open[dir] = &record{dir: dir, stateSize: -1, shared: s.Replica != "" && kind != "run"}
 	}
 	s.open[dir].users++
 	return s.open[dir]
@@ -176,12 +183,14 @@ func (r *record) renew() { _ = os.Chtimes(r.dir, time.Time{}, time.Now()) }
 func (r *record) load() (facts, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	var err error
-	if !r.loaded {
-		r.facts, err = r.file().Read()
-		r.loaded = err == nil
+	if !r.loaded || r.shared {
+		stored, err := r.file().Read()
+		if err != nil {
+			return facts{}, err
+		}
+		r.facts, r.loaded = stored, true
 	}
-	return r.facts, err
+	return r.facts, nil
 }
 
 func (r *record) update(persist bool, change func(*facts)) error {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,6 +33,9 @@ func init() {
 	flags.BoolVar(&network.Plain, "behind-proxy", false, "allow --listen without TLS, because a proxy has it")
 	flags.StringSliceVar(&network.Hosts, "allow-host", nil, "answer to this host `name` too")
 	flags.StringSliceVar(&network.Origins, "allow-origin", nil, "take requests that carry this `origin`")
+	flags.StringVar(&options.Replica, "replica", "", "be the replica of this `name`, among system brokers that share a state directory")
+	flags.StringVar(&options.ReplicaProxy, "replica-proxy", "", "the `URL` at which a replica reaches the proxy")
+	root.MarkFlagsRequiredTogether("replica", "replica-proxy")
 	detach := flags.Bool("detach", false, "log to a file, and leave after MCPX_IDLE_TIMEOUT (15m) unused")
 	flags.StringVar(&options.Private, "private", "", "serve one command from this `directory`, until standard input ends")
 
@@ -71,6 +75,12 @@ func locate(options *broker.Options, config string, detach bool) (err error) {
 		options.Home, err = home.Personal()
 	} else if options.Home, err = home.System(); options.Origin.Config != "" {
 		err = errors.New("the system broker reads config.json in --system-dir; drop --config and MCPX_CONFIG")
+	}
+	if name := options.Replica; name != "" {
+		if !options.System || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
+			return errors.New("--replica needs --system, and takes lower-case letters, digits and dashes")
+		}
+		options.Home.Run = filepath.Join(options.Home.State, "replicas", name)
 	}
 	return err
 }

@@ -35,6 +35,7 @@ type Door struct {
 	Metrics *metrics.Metrics
 	Life    *daemon.Life
 	Network *Network
+	Replica Replica
 	System  bool
 	Home    home.Home
 	// DefaultOrigin stands for a request that names none.
@@ -111,11 +112,14 @@ func (d *Door) answer(r *Request, known route) error {
 	if err := d.authorize(r, known); err != nil {
 		return err
 	}
+	if err := d.isAddressed(r); err != nil {
+		return err
+	}
 	var clientDir string
 	if r.owner {
 		clientDir = r.Header.Get(api.HeaderPrograms)
 	}
-	leave := d.Life.Enter(r.Context(), clientDir, known.isRun)
+	leave := d.Life.Enter(r.Context(), clientDir, known.isRun || d.relaysRun(r))
 	if leave == nil {
 		r.w.Header().Set(api.HeaderRetry, "true")
 		r.w.Header().Set("Retry-After", "1")

@@ -25,7 +25,7 @@ func init() {
 		return d.inquirer(r).Lock(r.Context(), in)
 	})
 
-	handle(api.ApprovalList, func(d *Door, r *Request, _ api.None) ([]api.Approval, error) { return d.Approvals.List(r.Caller), nil })
+	handleEverywhere(api.ApprovalList, func(d *Door, r *Request) []api.Approval { return d.Approvals.List(r.Caller) })
 	handleStream(api.ApprovalWatch, (*Door).watchApprovals)
 	handle(api.ApprovalAnswer, func(d *Door, r *Request, in api.ApprovalReply) (api.Approval, error) {
 		return d.Approvals.Answer(in.ID, r.Caller, in.Answer)
@@ -47,6 +47,9 @@ func (d *Door) inquirer(r *Request) govern.Inquirer {
 }
 
 func (d *Door) watchApprovals(r *Request, _ api.None, send func(api.Approval) error) error {
+	if d.speaksForAll(r) {
+		return d.watchEverywhere(r, send)
+	}
 	for approval := range d.Approvals.Watch(r.Context(), r.Caller) {
 		if err := send(approval); err != nil {
 			return err

@@ -19,7 +19,10 @@ func (d *Door) serveMCP(r *Request) error {
 	if origin := r.Header.Get("Origin"); r.Origin.Token == nil && origin != "" && !isLocalPage(origin) {
 		return api.Failf(api.KindDenied, "a web page of another site may not use /mcp")
 	}
-	return d.mcp.Serve(r.w, r.Request, r.Caller.Principal, d.clientFor(r))
+	if d.proxied(r) { // the sessions of one connection may be on any replica
+		return d.mcp.Serve(r.w, r.Request, r.Caller.Principal, d.throughProxy(r, ""), sessionOfRoute(r))
+	}
+	return d.mcp.Serve(r.w, r.Request, r.Caller.Principal, d.clientFor(r), "")
 }
 
 func isLocalPage(origin string) bool {

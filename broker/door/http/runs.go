@@ -21,7 +21,7 @@ func init() {
 // handleRun registers an operation that makes a run, and replies in the form that the request chose.
 func handleRun[In any](op api.Op[In, api.Result], form func(In) string, start func(*run.Runner, context.Context, run.Client, In) (*api.Result, error)) {
 	starting := newRoute(op, func(d *Door, r *Request, in In) error {
-		client := run.Client{Caller: r.Caller, Origin: r.Origin}
+		client := run.Client{Caller: r.Caller, Origin: r.Origin, Belongs: func(caller api.Caller) error { return d.belongs(r, caller) }}
 		switch form(in) {
 		case "", "structured", "text":
 		case "stream":

@@ -11,14 +11,14 @@ import (
 )
 
 func init() {
-	handle(api.ListSessions, (*Door).listSessions)
+	handleEverywhere(api.ListSessions, (*Door).listSessions)
 	handle(api.ReleaseSession, (*Door).releaseSession)
 	handleStream(api.HoldSession, (*Door).holdSession)
 	handle(api.Restart, (*Door).restart)
 	handle(api.Refresh, (*Door).refresh)
 }
 
-func (d *Door) listSessions(r *Request, _ api.None) ([]api.Session, error) {
+func (d *Door) listSessions(r *Request) []api.Session {
 	principal, found := r.Caller.Principal, map[string]*api.Session{}
 	use := func(name string, when time.Time) *api.Session {
 		if found[name] == nil {
@@ -46,7 +46,7 @@ func (d *Door) listSessions(r *Request, _ api.None) ([]api.Session, error) {
 	for _, name := range slices.Sorted(maps.Keys(found)) {
 		sessions = append(sessions, *found[name])
 	}
-	return sessions, nil
+	return sessions
 }
 
 func noSession() error {
@@ -61,6 +61,9 @@ func (d *Door) releaseSession(r *Request, in api.SessionName) (api.Ended, error)
 	if pinned := r.Origin.Token.Pin(owner); pinned.Session != owner.Session {
 		return api.Ended{}, api.Failf(api.KindDenied, "this token is held to the session %q", pinned.Session)
 	}
+	if err := d.belongs(r, owner); err != nil {
+		return api.Ended{}, err
+	}
 	ended := api.Ended{Servers: append([]string{}, d.Pool.Release(owner.Principal, owner.Session)...)}
 	session, err := d.Sessions.Open(owner, "")
 	if err != nil {
@@ -73,6 +76,9 @@ func (d *Door) releaseSession(r *Request, in api.SessionName) (api.Ended, error)
 func (d *Door) holdSession(r *Request, in api.Hold, send func(api.SessionName) error) error {
 	if r.Caller.Session == "" {
 		return noSession()
+	}
+	if err := d.belongs(r, r.Caller); err != nil {
+		return err
 	}
 	defer d.Pool.Hold(r.Caller.Principal, r.Caller.Session)()
 	if err := send(api.SessionName{Session: r.Caller.Session}); err != nil {

@@ -40,10 +40,10 @@ func noConnection(broker *client.Client) *connection {
 	return c
 }
 
-func newConnection(broker *client.Client, narrowing api.Narrowing) *connection {
+func newConnection(broker *client.Client, narrowing api.Narrowing, madeUp string) *connection {
 	c := noConnection(broker)
 	if c.lasting, c.narrowing = true, narrowing; broker.Session == "" {
-		c.madeUp = "mcp-" + freshName()
+		c.madeUp = cmp.Or(madeUp, "mcp-"+freshName())
 		c.broker.Session = c.madeUp
 	}
 	return c

@@ -42,8 +42,8 @@ func newHandlers() *handlers {
 }
 
 // Serve answers a request from a principal who has been identified, and whose Host and Origin have been checked.
-// broker acts as that caller.
-func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, principal string, broker *client.Client) error {
+// broker acts as that caller. madeUp, if given, is the session of a new connection that names none.
+func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, principal string, broker *client.Client, madeUp string) error {
 	once, _ := e.principals.LoadOrStore(principal, sync.OnceValue(newHandlers))
 	h := once.(func() *handlers)()
 
@@ -60,7 +60,7 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, principal strin
 			return api.Failf(api.KindLimit, "you have %d MCP sessions open", maxSessions).WithHint("end some with DELETE /mcp")
 		}
 		// The session's later requests are handled in the context of its first.
-		r = r.WithContext(newConnection(broker, api.Narrowing{}).attach(r.Context()))
+		r = r.WithContext(newConnection(broker, api.Narrowing{}, madeUp).attach(r.Context()))
 	}
 	h.stateful.ServeHTTP(w, r)
 	return nil

@@ -48,7 +48,7 @@ func newServer() *server {
 
 // ServeStdio serves one client until its input or ctx ends. It reaches the broker only when a request needs it.
 func ServeStdio(ctx context.Context, broker *client.Client, narrowing api.Narrowing) error {
-	conn := newConnection(broker, narrowing)
+	conn := newConnection(broker, narrowing, "")
 	defer conn.close()
 	// Signals end the connection, and so its runs; the SDK would wait for them.
 	defer context.AfterFunc(ctx, conn.end)()
