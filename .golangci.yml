@@ -27,6 +27,7 @@ linters:
             - {pkg: mcpx.dev/mcpx/isolate/docker, desc: cmd/mcpxd hands backends in}
             - {pkg: mcpx.dev/mcpx/isolate/containerd, desc: cmd/mcpxd hands backends in}
             - {pkg: mcpx.dev/mcpx/isolate/oci, desc: cmd/mcpxd hands backends in}
+            - {pkg: mcpx.dev/mcpx/isolate/kubernetes, desc: cmd/mcpxd hands backends in}
         below-door:
           files: ["**/broker/run/**", "**/broker/call/**", "**/broker/pool/**", "**/broker/upstream/**", "!$test"]
           deny:

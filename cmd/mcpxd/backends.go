@@ -7,6 +7,7 @@ import (
 	"mcpx.dev/mcpx/isolate/containerd"
 	"mcpx.dev/mcpx/isolate/docker"
 	"mcpx.dev/mcpx/isolate/engine"
+	"mcpx.dev/mcpx/isolate/kubernetes"
 	"mcpx.dev/mcpx/isolate/native"
 	"mcpx.dev/mcpx/isolate/oci"
 )
@@ -19,6 +20,7 @@ var backends = map[string]isolate.Open{
 	"runsc":      engine.WithStaticGuest(oci.Runsc.Open),
 	"containerd": engine.WithStaticGuest(containerd.Open),
 	"docker":     engine.WithStaticGuest(docker.Open),
+	"kubernetes": kubernetes.Open,
 }
 
 func defaultBackend() string {

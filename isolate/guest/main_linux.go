@@ -42,7 +42,15 @@ func Main(args []string, embedded Embedded) error {
 		}
 		return run(channel, args[1], sharedThreads, embedded)
 	case len(args) == 2 && args[0] == "supervise":
-		return supervise(args[1])
+		return supervise(os.Stdout, args[1])
+	case len(args) == 2 && args[0] == "sealed":
+		var key stream.Key
+		unattended := time.AfterFunc(stream.Patience, func() { os.Exit(1) })
+		if _, err := io.ReadFull(os.Stdin, key[:]); err != nil {
+			return err
+		}
+		unattended.Stop()
+		return supervise(key.Seal(os.Stdout), args[1])
 	}
 	return errors.New("mcpxd starts this program inside containers; to run a script, use mcpx exec")
 }
@@ -85,17 +93,17 @@ func checkSupervisorShielded() error {
 	return errors.New("this engine's runtime lets a script open its supervisor's streams; for gVisor, use --isolate=runsc")
 }
 
-func supervise(program string) error {
+func supervise(out io.Writer, program string) error {
 	// The child has the same user, and could otherwise open this process's memory and descriptors in /proc.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return report(os.Stdout, child.Step("shielding the supervisor", err))
+		return report(out, child.Step("shielding the supervisor", err))
 	}
 	process, err := child.Start([]string{os.Args[0], "run", program}, os.Environ(), &syscall.SysProcAttr{Setsid: true, Pdeathsig: unix.SIGKILL}, nil)
 	if err == nil {
 		err = process.Await(context.Background())
 	}
 	if err != nil {
-		return report(os.Stdout, err)
+		return report(out, err)
 	}
-	return stream.Supervise(os.Stdin, os.Stdout, process)
+	return stream.Supervise(os.Stdin, out, process)
 }

@@ -1,0 +1,120 @@
+package kubernetes
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// cluster reaches the pods of one namespace. client-go supplies only the credentials and the transport:
+// its typed clients would register every type of the API at each start of mcpxd.
+type cluster struct {
+	config *rest.Config
+	client *http.Client
+	pods   *url.URL
+}
+
+// findCluster chooses as kubectl does.
+func findCluster() (*cluster, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.MigrationRules = nil // which would write to the user's files
+	chosen := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	config, err := chosen.ClientConfig()
+	if err != nil {
+		return nil, err
+	}
+	namespace, _, err := chosen.Namespace()
+	if err != nil {
+		return nil, err
+	}
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, err
+	}
+	client, err := rest.HTTPClientFor(config)
+	return &cluster{config, client, server.JoinPath("api/v1/namespaces", namespace, "pods")}, err
+}
+
+// refusal is the API's Status.
+type refusal struct {
+	Code    int
+	Message string
+}
+
+func (r *refusal) Error() string { return r.Message }
+
+// do makes a request about a pod, or with "" about all.
+func (c *cluster) do(ctx context.Context, method, pod string, in object, out any) error {
+	var body []byte
+	if in != nil {
+		body, _ = json.Marshal(in) // it holds only strings, numbers and their like
+	}
+	request, err := http.NewRequestWithContext(ctx, method, c.pods.JoinPath(pod).String(), bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	reply, err := c.client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode >= http.StatusMultipleChoices {
+		refused := &refusal{reply.StatusCode, "the API server answered " + reply.Status}
+		_ = json.NewDecoder(reply.Body).Decode(refused) // else the status has to do
+		return refused
+	}
+	if out == nil {
+		return nil
+	}
+	return json.NewDecoder(reply.Body).Decode(out)
+}
+
+// podState is what is read of a pod.
+type podState struct {
+	Metadata struct{ UID string }
+	Spec     struct {
+		Containers       []struct{ Image string }
+		ImagePullSecrets []object
+	}
+	Status struct {
+		explanation
+		Phase                                    string
+		Conditions                               []explanation
+		InitContainerStatuses, ContainerStatuses []struct {
+			State struct{ Waiting, Terminated explanation }
+		}
+	}
+}
+
+type explanation struct{ Reason, Message string }
+
+func (c *cluster) get(ctx context.Context, name string) (pod podState, err error) {
+	err = c.do(ctx, http.MethodGet, name, nil, &pod)
+	return pod, err
+}
+
+// trouble says what keeps a pod from running, if it is known, and whether waiting is of no use.
+func (p *podState) trouble() (final bool, why error) {
+	final = p.Status.Phase == "Failed" || p.Status.Phase == "Succeeded"
+	all := []explanation{p.Status.explanation}
+	for _, container := range append(p.Status.InitContainerStatuses, p.Status.ContainerStatuses...) {
+		all = append(all, container.State.Waiting, container.State.Terminated)
+		switch container.State.Waiting.Reason {
+		case "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError":
+			final = true
+		}
+	}
+	for _, each := range append(all, p.Status.Conditions...) {
+		if each.Message != "" {
+			return final, fmt.Errorf("%s: %s", each.Reason, each.Message)
+		}
+	}
+	return final, fmt.Errorf("the pod's phase is %s", p.Status.Phase)
+}
