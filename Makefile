@@ -8,7 +8,7 @@ LINUX_GUEST = $(if $(filter linux,$(shell go env GOOS)),,mcpx-guest-linux-$(shel
 
 export CGO_ENABLED = 0
 
-.PHONY: build install uninstall dist example test soak test-peers lint bench clean
+.PHONY: build install uninstall dist image example test soak test-peers lint bench clean
 
 # gRPC's debug pages use templates, which would keep the linker from dropping a fifth of mcpxd.
 build:
@@ -29,6 +29,13 @@ NFPM = go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.47.0
 TRIMPATH = -trimpath
 dist:
 	DIST='$(DIST)' PLATFORMS='$(PLATFORMS)' NFPM='$(NFPM)' TRIMPATH='$(TRIMPATH)' LDFLAGS='$(LDFLAGS)' docs/deploy/package/dist.sh
+
+# An OCI archive, for skopeo, crane, ctr or mcpx images import.
+IMAGE ?= localhost/mcpx:latest
+ARCH ?= $(shell go env GOARCH)
+image:
+	GOOS=linux GOARCH=$(ARCH) go build -tags grpcnotrace $(TRIMPATH) -ldflags '$(LDFLAGS)' -o '$(DIST)/image-$(ARCH)/' $(PROGRAMS:%=./cmd/%)
+	go run ./images/pack '$(IMAGE)' '$(DIST)/image-$(ARCH)' $(ARCH) >'$(DIST)/mcpx-image-$(ARCH).tar'
 
 example: build
 	go build -o bin/ ./docs/examples/shop

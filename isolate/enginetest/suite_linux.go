@@ -28,6 +28,7 @@ import (
 type Subject struct {
 	Open      isolate.Open
 	OwnKernel bool
+	PlainTmp  bool
 	// Start starts the engine, and points the environment at it. It is nil if there is no daemon.
 	Start func(t *testing.T)
 	// Names lists the containers that the engine knows of. It is nil if there is no daemon.
@@ -53,7 +54,7 @@ func Run(t *testing.T, s Subject) {
 	}
 	test := t.Name()
 	t.Run("Promises", func(t *testing.T) {
-		suite.Run(t, suite.Subject{Backend: s.open(t, t.TempDir()), Supervised: true, OwnKernel: s.OwnKernel})
+		suite.Run(t, suite.Subject{Backend: s.open(t, t.TempDir()), Supervised: true, OwnKernel: s.OwnKernel, PlainTmp: s.PlainTmp})
 	})
 	t.Run("WhatTheEngineAdds", s.additions)
 	t.Run("Image", s.image)

@@ -95,7 +95,10 @@ func (s Subject) readBack(t *testing.T, dir string) {
 	want("status", `CapBnd:\t0+$`)
 	want("stat", `\d+ \(.*\) . \d+ \d+ \d+ 0 `) // no terminal
 	want("limits", `Max core file size +0 +0 `, `Max open files +128 +128 `, `Max processes +\d+ +\d+ `, `Max data size +\d+ +\d+ `)
-	want("mountinfo", `(\S+ ){4}/ ro[, ]`, `(\S+ ){4}/tmp rw,nosuid,nodev,noexec.* tmpfs .*size=16384k`)
+	want("mountinfo", `(\S+ ){4}/ ro[, ]`, `(\S+ ){4}/tmp rw.* tmpfs .*size=16384k`)
+	if !s.PlainTmp {
+		want("mountinfo", `(\S+ ){4}/tmp rw,nosuid,nodev,noexec`)
+	}
 	want("net/dev", ` *lo:`)
 	if s.Supervised {
 		return // the rest is the engine's, or closed to a user who does not own its namespace

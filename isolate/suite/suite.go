@@ -22,6 +22,8 @@ type Subject struct {
 	Supervised bool
 	// OwnKernel says that the host cannot see the container's processes, as under gVisor.
 	OwnKernel bool
+	// PlainTmp says that the engine has no way to give /tmp mount options.
+	PlainTmp bool
 	// Mounts are those that a container which is not supervised may have beside its root's.
 	Mounts []string
 }
