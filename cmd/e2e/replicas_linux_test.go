@@ -106,7 +106,7 @@ func replicas(t *testing.T) {
 			t.Log(kube.Try("", "logs", "--selector=app in (broker, proxy)", "--prefix", "--tail=12"))
 		}
 	})
-	kube.AwaitReplicas(t)
+	kube.AwaitReplicas(t, 3)
 	f := replicasCaller(t, "agent")
 
 	home := map[string]string{}
@@ -258,12 +258,7 @@ func (f *fleet) loseReplica(home map[string]string) {
 	if out := sleeping(); out.Code != api.ExitUnavailable || !strings.Contains(out.Stderr, "calls may have been made") {
 		t.Errorf("the run that was cut short gave %+v", out)
 	}
-	kube.Await(t, func() error {
-		if got := strings.Count(kube.Ctl(t, "logs", "--selector=app=proxy", "--tail=-1"), "Server brokers/"+doomed+" is DOWN, reason: Layer7"); got < 2 {
-			return fmt.Errorf("%d proxies have noticed", got)
-		}
-		return nil
-	})
+	kube.AwaitReplicas(t, 2)
 	for session, replica := range home {
 		if replica == doomed {
 			// Its label is from a call on the lost replica.

@@ -2,7 +2,7 @@
 //
 //	native            builds the container around itself, as the broker's Plan says, then does as run does
 //	supervise PROGRAM is an engine's first process: it starts run, and stands between it and stdin and stdout
-//	sealed PROGRAM    is supervise, once a stream.Key has come on stdin
+//	sealed PROGRAM    is supervise, after the greeting of stream.Seal
 //	run PROGRAM       applies rlimits and seccomp, and runs the spec.Program
 package guest
 

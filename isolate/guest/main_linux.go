@@ -44,13 +44,11 @@ func Main(args []string, embedded Embedded) error {
 	case len(args) == 2 && args[0] == "supervise":
 		return supervise(os.Stdout, args[1])
 	case len(args) == 2 && args[0] == "sealed":
-		var key stream.Key
-		unattended := time.AfterFunc(stream.Patience, func() { os.Exit(1) })
-		if _, err := io.ReadFull(os.Stdin, key[:]); err != nil {
+		out, err := stream.Seal(os.Stdin, os.Stdout)
+		if err != nil {
 			return err
 		}
-		unattended.Stop()
-		return supervise(key.Seal(os.Stdout), args[1])
+		return supervise(out, args[1])
 	}
 	return errors.New("mcpxd starts this program inside containers; to run a script, use mcpx exec")
 }

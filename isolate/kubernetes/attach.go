@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/client-go/transport/websocket"
 
 	"mcpx.dev/mcpx/isolate/engine"
+	"mcpx.dev/mcpx/isolate/stream"
 )
 
 // Each message of the attach protocol starts with the number of its stream.
@@ -27,6 +29,8 @@ const (
 	maxMessage = 32 << 10
 	// Load balancers drop a connection that is silent, as a spare pod's is.
 	pingInterval = 20 * time.Second
+	// An image of another version may say nothing, or only complain.
+	greetingPatience = 30 * time.Second
 )
 
 // attachWhenUp tries until the container is there. That is up to a second sooner than its status says so.
@@ -68,7 +72,8 @@ func (c *cluster) attach(ctx context.Context, pod, container string) (*engine.St
 	if err != nil {
 		return nil, err
 	}
-	conn, err := websocket.Negotiate(transport, holder, request, "v5.channel.k8s.io", "v4.channel.k8s.io")
+	// With v5 the API server accepts before it has asked the node.
+	conn, err := websocket.Negotiate(transport, holder, request, "v4.channel.k8s.io")
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +89,19 @@ func (c *cluster) attach(ctx context.Context, pod, container string) (*engine.St
 			time.Sleep(pingInterval)
 		}
 	}()
-	return &engine.Streams{Stdin: &input{Conn: conn}, Stdout: output, Stderr: complaints}, nil
+	streams := &engine.Streams{Stdin: &input{Conn: conn}, Stdout: output, Stderr: complaints}
+	greeting, cancel := context.WithTimeout(ctx, greetingPatience)
+	defer cancel()
+	defer context.AfterFunc(greeting, func() { _ = conn.Close(); _ = complaints.Close() })()
+	unsealed, err := stream.Unseal(streams.Stdin, output)
+	if err != nil {
+		return nil, errors.Join(err, streams.Close())
+	}
+	streams.Stdout = struct {
+		io.Reader
+		io.Closer
+	}{unsealed, output}
+	return streams, nil
 }
 
 func demultiplex(conn *gorilla.Conn, streams map[byte]io.Writer) error {

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/containerd/continuity/fs"
 
@@ -72,9 +71,12 @@ func (c *cluster) sendFiles(ctx context.Context, pod string, root *isolate.Root)
 	return nil
 }
 
-// Unpack writes the archive of a root into dir, and then a line to done.
-func Unpack(in io.Reader, done io.Writer, dir string) error {
-	defer time.AfterFunc(stream.Patience, func() { os.Exit(1) }).Stop() // its broker died before it attached
+// Unpack writes the archive of a root into dir, and then a line to out.
+func Unpack(in io.Reader, out io.Writer, dir string) error {
+	done, err := stream.Seal(in, out)
+	if err != nil {
+		return err
+	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err

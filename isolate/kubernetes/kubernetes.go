@@ -5,10 +5,8 @@ package kubernetes
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"time"
@@ -82,20 +80,7 @@ func (d *driver) Launch(ctx context.Context, slot engine.Slot, root *isolate.Roo
 			return nil, fmt.Errorf("sending its files to the pod: %w", err)
 		}
 	}
-	streams, err := d.attachWhenUp(ctx, slot.Name(), guestContainer)
-	if err != nil {
-		return nil, err
-	}
-	var key stream.Key
-	_, _ = rand.Read(key[:]) // it never fails
-	if _, err := streams.Stdin.Write(key[:]); err != nil {
-		return nil, errors.Join(err, streams.Close())
-	}
-	streams.Stdout = struct {
-		io.Reader
-		io.Closer
-	}{key.Unseal(streams.Stdout), streams.Stdout}
-	return streams, nil
+	return d.attachWhenUp(ctx, slot.Name(), guestContainer)
 }
 
 func (d *driver) Remove(ctx context.Context, slot engine.Slot) error {

@@ -26,7 +26,7 @@ func BenchmarkRootlessKubernetes(b *testing.B) {
 		b.SkipNow() // the figures have been printed
 	}
 	kube.Install(b, 3, `{"isolate": "kubernetes"}`, "version: 1")
-	kube.AwaitReplicas(b)
+	kube.AwaitReplicas(b, 3)
 	bed := testbed.New(b)
 	token := testbed.Decode[api.NewToken](b, kube.Ctl(b, "exec", "broker-0", "--", "mcpx", "--json", "token", "create", "bench"))
 	bed.Env = append(bed.Env, "MCPX_DAEMON_ENDPOINT="+kube.Endpoint, "MCPX_TOKEN="+token.Secret, "SSL_CERT_FILE="+kube.Certificate)

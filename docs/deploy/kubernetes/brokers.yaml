@@ -55,6 +55,7 @@ spec:
           env:
             - {name: MCPX_KUBERNETES_POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: MCPX_STATE_DIR, value: /var/lib/mcpx/state}
+            - {name: MCPX_SOCKET, value: /run/mcpx/mcpx.sock}
           ports: [{name: http, containerPort: 8080}]
           # /v1/health fails during a drain, which is no reason to kill the broker.
           readinessProbe: {httpGet: {path: /v1/health, port: http}, periodSeconds: 2}

@@ -3,12 +3,13 @@ package kube
 import (
 	"bytes"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
-	"strings"
 	"testing"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -98,20 +99,26 @@ func Install(t testing.TB, brokers int, config, policy string) {
 	Ctl(t, "wait", "--for=condition=Ready", "--timeout=2m", "node/node")
 }
 
-// AwaitReplicas waits until both proxies have found all three brokers.
-func AwaitReplicas(t testing.TB) {
-	Await(t, func() error {
-		logs, err := Try("", "logs", "--selector=app=proxy", "--tail=-1", "--prefix")
-		up := map[string]bool{}
-		for _, change := range regexp.MustCompile(`(?m)^(\S+) Server (\S+) (?:administratively READY|is (UP|DOWN|going DOWN))`).FindAllStringSubmatch(logs, -1) {
-			if up[change[1]+change[2]] = true; strings.HasSuffix(change[3], "DOWN") {
-				delete(up, change[1]+change[2])
-			}
+// AwaitReplicas waits until both proxies count this many healthy brokers.
+func AwaitReplicas(t testing.TB, brokers int) {
+	Await(t, func() error { // a proxy takes a new broker for healthy until its first check
+		if ready, _ := Try("", "get", "statefulset/broker", "--output=jsonpath={.status.readyReplicas}"); ready != fmt.Sprint(brokers) {
+			return fmt.Errorf("%q brokers are ready", ready)
 		}
-		if len(up) != 6 {
-			return fmt.Errorf("the proxies say %s (%v)", logs, err)
+		proxies, err := net.LookupHost(proxyHost)
+		if len(proxies) != 2 {
+			return fmt.Errorf("the proxies are %v: %w", proxies, err)
+		}
+		for _, proxy := range proxies {
+			reply, err := http.Get("http://" + proxy + ":8080/healthy-brokers")
+			if err != nil {
+				return err
+			}
+			count, _ := io.ReadAll(reply.Body)
+			if reply.Body.Close(); string(count) != fmt.Sprint(brokers) {
+				return fmt.Errorf("a proxy counts %s brokers", count)
+			}
 		}
 		return nil
 	})
-	Ctl(t, "wait", "--for=condition=Ready", "--timeout=2m", "pods", "--selector=app in (broker, proxy)")
 }

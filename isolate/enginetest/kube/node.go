@@ -46,6 +46,7 @@ enforceNodeAllocatable: []
 localStorageCapacityIsolation: false
 makeIPTablesUtilChains: false
 failSwapOn: false
+volumePluginDir: ` + dir + `/plugins
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 1Mi}
 nodeStatusUpdateFrequency: 2s
