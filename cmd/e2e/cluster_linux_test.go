@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"mcpx.dev/mcpx/cmd/e2e/testbed"
+	it "mcpx.dev/mcpx/images/imagetest"
 	"mcpx.dev/mcpx/isolate"
 	"mcpx.dev/mcpx/isolate/enginetest"
 	"mcpx.dev/mcpx/isolate/enginetest/kube"
@@ -38,10 +40,28 @@ func TestPeerRootlessKubernetes(t *testing.T) {
 		t.Parallel()
 		replicas(t)
 	})
+	t.Run("Runtimes", func(t *testing.T) {
+		t.Parallel()
+		clusterRuntimes(t)
+	})
 }
 
 func clusterRunPods(t *testing.T) []string {
 	return strings.Fields(kube.Ctl(t, "get", "pods", "--selector=app=run", "--output=jsonpath={.items[*].metadata.name}"))
+}
+
+// clusterRuntimes uses a personal broker, outside the cluster.
+func clusterRuntimes(t *testing.T) {
+	b := testbed.WithFixture(t)
+	b.Env = append(b.Env, "KUBECONFIG="+os.Getenv("KUBECONFIG"), "MCPX_KUBERNETES_IMAGE="+kube.Image)
+	if got := b.Value(`await tools.t.say(text="hi")`, "--isolate=kubernetes", "--runtime=python", "--no-daemon"); got != `"hi"` {
+		t.Errorf("python gave %s", got)
+	}
+	imagesImport(b, it.OfRuntime(t, "node", it.File("etc/greeting", 0o644, "hello")), "greeter:1")
+	const script = `import {readFileSync} from "node:fs"; return readFileSync("/etc/greeting", "utf8")`
+	if got := b.Value(script, "--isolate=kubernetes", "--runtime=node", "--image=greeter:1", "--no-daemon"); got != `"hello"` {
+		t.Errorf("an image gave %s", got)
+	}
 }
 
 func clusterPod(t *testing.T) {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -13,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -149,14 +151,18 @@ func (f *fleet) routes() {
 	}
 
 	env := f.Env
-	for generation := range 6 { // each is the child of the last, and so inherits the label
-		f.Env = append(env[:len(env):len(env)], "MCPX_PARENT_SESSION_ID=far"+strings.Repeat("+", generation))
-		f.prints("no-leaks", "call", "t.echo", "{}", "--session=far+"+strings.Repeat("+", generation))
+	for parent := "far"; len(parent) < 9; parent += "+" { // each is the child of the last, and so inherits the label
+		count := func(want int, server, session string) {
+			f.prints(fmt.Sprintf(`"n":%d`, want), "call", server+".count", "{}", "--session", session, "--output=structured")
+		}
+		f.Env = append(slices.Clip(env), "MCPX_PARENT_SESSION_ID="+parent)
+		f.prints("no-leaks", "call", "t.echo", "{}", "--session", parent+"+")
+		count(1, "t", parent+"+")
+		count(1, "family", parent+"+")
 		f.Env = env
-		// Its parent's instance is on its parent's replica, though this request names no parent.
-		f.prints(`"n":1`, "call", "family.count", "{}", "--session=far+"+strings.Repeat("+", generation), "--output=structured")
+		count(2, "t", parent+"+")
+		count(2, "family", parent)
 	}
-	f.prints(`"n":2`, "call", "family.count", "{}", "--session=far", "--output=structured")
 	f.prints("released", "session", "release", "far")
 	f.count("far", 1, `, "session": "far"`)
 
@@ -232,7 +238,15 @@ func (f *fleet) loseReplica(home map[string]string) {
 		waiting = testbed.Decode[[]api.Approval](t, approver.Must("approvals", "list", "--json"))
 		return len(waiting) == 1
 	}
-	testbed.Eventually(t, "the call is parked", listed)
+	watch := approver.Command("approvals", "list", "--watch", "--json")
+	arrivals, _ := watch.StdoutPipe()
+	if err := watch.Start(); err != nil {
+		t.Fatal(err)
+	}
+	line, _ := bufio.NewReader(arrivals).ReadString('\n')
+	if _, _ = watch.Process.Kill(), watch.Wait(); !strings.Contains(line, "."+doomed) {
+		t.Fatalf("the watch gave %q", line)
+	}
 	testbed.Eventually(t, "the other is sent", func() bool { return f.Must("audit", "log", "--tool=t.sleep", "--json") != "" })
 
 	kube.Ctl(t, "scale", "statefulset/broker", "--replicas=2")
@@ -259,18 +273,21 @@ func (f *fleet) loseReplica(home map[string]string) {
 		t.Errorf("the run that was cut short gave %+v", out)
 	}
 	kube.AwaitReplicas(t, 2)
-	for session, replica := range home {
-		if replica == doomed {
-			// Its label is from a call on the lost replica.
-			_, text := f.send("/v1/call", `{"tool": "t.echo"}`, api.HeaderSession, session)
-			if !strings.Contains(text, "no-leaks") || !strings.Contains(text, "replica was lost") {
-				t.Fatalf("%s kept no label, or got no notice: %s", session, text)
+	expectMoved := func(othersCount int) {
+		for session, replica := range home {
+			if replica == doomed {
+				// Its label is from a call on the lost replica.
+				_, text := f.send("/v1/call", `{"tool": "t.echo"}`, api.HeaderSession, session)
+				if !strings.Contains(text, "no-leaks") || !strings.Contains(text, "replica was lost") {
+					t.Fatalf("%s kept no label, or got no notice: %s", session, text)
+				}
+				f.count(session, 1, "", api.HeaderSession, session)
+			} else {
+				f.count(session, othersCount, "", api.HeaderSession, session)
 			}
-			f.count(session, 1, "", api.HeaderSession, session)
-		} else {
-			f.count(session, 4, "", api.HeaderSession, session)
 		}
 	}
+	expectMoved(4)
 	if got := f.Value(`return state.get("k")`, "--session", victim); got != `"v"` {
 		t.Errorf("its state is now %s", got)
 	}
@@ -279,4 +296,8 @@ func (f *fleet) loseReplica(home map[string]string) {
 	}
 	kube.Ctl(t, "exec", "broker-0", "--", "mcpx", "audit", "verify")
 	testbed.Eventually(t, "its pods are gone", func() bool { return !owned() })
+
+	kube.Ctl(t, "scale", "statefulset/broker", "--replicas=3")
+	kube.AwaitReplicas(t, 3)
+	expectMoved(5)
 }

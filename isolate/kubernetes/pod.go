@@ -38,7 +38,10 @@ func (t template) pod(name string, root *isolate.Root, shown []isolate.Mount) ob
 	guest := t.container(guestContainer, spec.GuestPath, "sealed", strings.ReplaceAll(process.Args[2], "$", "$$"))
 	guest["workingDir"], guest["env"] = process.Cwd, environment(process.Env)
 	guest["terminationMessagePath"] = ClosedDir + "/log"
-	mounts := []object{{"name": "tmp", "mountPath": "/tmp"}, {"name": "empty", "mountPath": "/dev/shm", "readOnly": true}}
+	mounts := []object{{"name": "tmp", "mountPath": "/tmp"}}
+	for _, writable := range []string{"/dev/shm", "/dev/mqueue"} {
+		mounts = append(mounts, object{"name": "empty", "mountPath": writable, "readOnly": true})
+	}
 	for _, entry := range shown {
 		mounts = append(mounts, object{"name": "files", "subPath": entry.Source, "mountPath": entry.Target, "readOnly": true})
 	}

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -56,7 +55,7 @@ func Enter(t testing.TB) bool {
 		"unshare", "--net", "sh", "-c", prepare, "sh", os.Args[0], "-test.timeout=8m")
 	cmd.Args = append(cmd.Args, only...)
 	cmd.Env = append(os.Environ(), insideVariable+"=1", "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin", "KUBECONFIG="+dir+"/admin", "HOME="+dir, "XDG_RUNTIME_DIR="+dir)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	if err := cmd.Run(); err != nil {
 		t.Fatalf("inside the cluster's namespaces: %v", err)
 	}

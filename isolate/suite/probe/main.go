@@ -1,6 +1,9 @@
 // Command probe stands in a runtime's place and makes the system calls that a script cannot,
 // so that tests can see what a container allows. Each request's head names an action, and the
 // reply's head is "ok", a value, or the name of an errno.
+// Where /sys is visible, Go would keep cgroup files open, and they would look inherited.
+//
+//go:debug containermaxprocs=0
 package main
 
 import (
