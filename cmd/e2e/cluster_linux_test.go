@@ -53,7 +53,8 @@ func clusterRunPods(t *testing.T) []string {
 // clusterRuntimes uses a personal broker, outside the cluster.
 func clusterRuntimes(t *testing.T) {
 	b := testbed.WithFixture(t)
-	b.Env = append(b.Env, "KUBECONFIG="+os.Getenv("KUBECONFIG"), "MCPX_KUBERNETES_IMAGE="+kube.Image)
+	// In here the user is 0, and the host's root may have that name in /tmp.
+	b.Env = append(b.Env, "TMPDIR="+b.Home, "KUBECONFIG="+os.Getenv("KUBECONFIG"), "MCPX_KUBERNETES_IMAGE="+kube.Image)
 	if got := b.Value(`await tools.t.say(text="hi")`, "--isolate=kubernetes", "--runtime=python", "--no-daemon"); got != `"hi"` {
 		t.Errorf("python gave %s", got)
 	}
