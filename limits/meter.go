@@ -33,6 +33,9 @@ type gauge interface {
 // ErrUnmetered ends a process whose memory cannot be read: it is dying, or its main thread has left the others behind.
 var ErrUnmetered = errors.New("its main thread ended")
 
+// In this much CPU time a process touches a few megabytes at most.
+const tooLittleToGrow = time.Millisecond
+
 // Meter holds one process to its CPU and memory limits, with no cgroup.
 type Meter struct {
 	mu        sync.Mutex
@@ -148,7 +151,9 @@ func (m *Meter) judge(seen *time.Duration) (ran bool, cause error) {
 	if err == nil && clock == *seen {
 		return false, nil
 	}
-	*seen = clock
+	if *seen = clock; err == nil && clock-m.start-m.used.CPU < tooLittleToGrow {
+		return true, nil
+	}
 	if !m.read() {
 		return true, ErrUnmetered
 	}

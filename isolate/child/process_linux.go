@@ -16,6 +16,7 @@ import (
 
 	"mcpx.dev/mcpx/isolate"
 	"mcpx.dev/mcpx/isolate/cgroup"
+	"mcpx.dev/mcpx/isolate/direct"
 	"mcpx.dev/mcpx/isolate/restrict"
 	"mcpx.dev/mcpx/limits"
 )
@@ -93,7 +94,7 @@ func (p *Process) Await(ctx context.Context) error {
 }
 
 func (p *Process) Read(b []byte) (int, error) {
-	n, err := p.channel.Read(b)
+	n, err := direct.Read(p.channel, b)
 	if p.noteHangUp(err) {
 		err = io.EOF // also when it died with bytes unread, which the kernel calls a reset
 	}
@@ -101,7 +102,7 @@ func (p *Process) Read(b []byte) (int, error) {
 }
 
 func (p *Process) Write(b []byte) (int, error) {
-	n, err := p.channel.Write(b)
+	n, err := direct.Write(p.channel, b)
 	p.noteHangUp(err)
 	return n, err
 }

@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"io"
-	"syscall"
+	"os"
 	"time"
+
+	"mcpx.dev/mcpx/isolate/direct"
 )
 
 // Program is a running server that speaks on its standard input and output.
@@ -28,8 +30,7 @@ const lastWords = time.Second
 
 type stdio struct {
 	program Program
-	direct  syscall.RawConn // nil unless Stdin is a descriptor
-	turn    chan struct{}   // full while a message is being written
+	turn    chan struct{} // full while a message is being written
 	ended   chan struct{}
 	why     error
 }
@@ -37,12 +38,13 @@ type stdio struct {
 // Stdio speaks to a program in lines of JSON. Lines that are not JSON-RPC are skipped.
 func Stdio(program Program, to Receiver) Link {
 	s := &stdio{program: program, turn: make(chan struct{}, 1), ended: make(chan struct{})}
-	if descriptor, ok := program.Stdin.(syscall.Conn); ok {
-		s.direct, _ = descriptor.SyscallConn()
+	stdout := program.Stdout
+	if pipe, ok := stdout.(*os.File); ok {
+		stdout = direct.Reader{File: pipe}
 	}
 	drained := make(chan struct{})
 	go func() {
-		readLines(program.Stdout, to)
+		readLines(stdout, to)
 		close(drained)
 		_ = program.Close() // one that has closed its output can answer nothing
 	}()
@@ -119,17 +121,10 @@ func oneLine(text []byte) []byte {
 
 // writeWithoutWaiting writes what the pipe has room for, which saves most calls a goroutine.
 func (s *stdio) writeWithoutWaiting(line []byte) (written int, err error) {
-	if s.direct == nil {
-		return 0, nil
+	if pipe, ok := s.program.Stdin.(*os.File); ok {
+		return direct.Try(pipe, line)
 	}
-	closed := s.direct.Write(func(fd uintptr) bool {
-		written, err = syscall.Write(int(fd), line)
-		return true
-	})
-	if errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EINTR) {
-		return 0, nil
-	}
-	return written, errors.Join(closed, err)
+	return 0, nil
 }
 
 func (s *stdio) Close() error {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"runtime"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -49,6 +50,7 @@ var natives = [...]struct {
 // Serve says wire.Ready, and serves one run. It returns only if it cannot start;
 // the process exits when the channel closes.
 func Serve(in, out *os.File) error {
+	runtime.UnlockOSThread() // every thread is confined by now, and a locked one is dear to reschedule
 	vm, err := quickjs.NewVM()
 	if err != nil {
 		return err

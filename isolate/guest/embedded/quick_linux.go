@@ -18,8 +18,12 @@ type quickReader struct {
 func quick(in *os.File) io.Reader { return quickReader{in, int32(in.Fd())} }
 
 func (r quickReader) Read(p []byte) (int, error) {
-	readable, moment := unix.PollFd{Fd: r.fd, Events: unix.POLLIN}, unix.Timespec{Nsec: 2e6}
-	if ready, _, _ := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&readable)), 1, uintptr(unsafe.Pointer(&moment)), 0, 0, 0); ready == 1 {
+	readable, moment := unix.PollFd{Fd: r.fd, Events: unix.POLLIN}, unix.Timespec{Nsec: 1e8}
+	ready, errno := uintptr(0), unix.EINTR
+	for errno == unix.EINTR { // the kernel counts moment down
+		ready, _, errno = unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&readable)), 1, uintptr(unsafe.Pointer(&moment)), 0, 0, 0)
+	}
+	if ready == 1 {
 		if n, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(r.fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p))); errno == 0 && n > 0 {
 			return int(n), nil
 		}
