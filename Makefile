@@ -8,7 +8,7 @@ LINUX_GUEST = $(if $(filter linux,$(shell go env GOOS)),,mcpx-guest-linux-$(shel
 
 export CGO_ENABLED = 0
 
-.PHONY: build install uninstall dist image example test soak test-peers lint bench clean
+.PHONY: build install uninstall dist image example test test-race soak test-peers lint bench clean
 
 # gRPC's debug pages use templates, which would keep the linker from dropping a fifth of mcpxd.
 build:
@@ -43,6 +43,10 @@ example: build
 
 test:
 	go test ./...
+
+# The packages whose work is to be shared between goroutines. The race detector needs a C compiler.
+test-race:
+	CGO_ENABLED=1 go test -race ./limits ./broker/pool ./broker/upstream ./broker/approval ./broker/audit ./isolate/warm
 
 soak:
 	go test -count=1 -v -run '^TestSoak$$' -timeout 30m ./cmd/e2e -soak 100000

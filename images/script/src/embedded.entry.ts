@@ -1,6 +1,7 @@
 // The host for the embedded runtime: an event loop over the functions of isolate/guest/embedded.
 
 import { define, type Loader } from "./api/host.ts";
+import { encode } from "./api/json.ts";
 import { serve } from "./api/serve.ts";
 import { timers } from "./timers.ts";
 import type { Frame } from "./wire.ts";
@@ -33,6 +34,10 @@ const clock = timers(native.now);
 const soon: (() => void)[] = [];
 const whenIdle: (() => void)[] = [];
 define(globalThis, clock.globals);
+
+// A rehearsal, so that the engine's pages are mapped before a script is waiting for them.
+native.evaluate('(async function (given) { "use strict"; const { a } = await given; return [a.b, `${a}`].map((x) => x + 1) })')(JSON.parse('{"a":{"b":1}}')).then(encode);
+native.runMicrotasks();
 
 const events = serve({
   write: (type, id, head, body) =>
