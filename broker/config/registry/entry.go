@@ -91,8 +91,12 @@ func (p Package) entry(f *filler) (Entry, error) {
 	if l.consent != "" && !slices.Contains(args, l.consent) {
 		args = append([]string{l.consent}, args...)
 	}
-	if p.RegistryBaseURL != "" {
-		args = append(args, l.option+literal(p.RegistryBaseURL)+l.index)
+	// Named even if it is the usual one, since a package of that name elsewhere is another's.
+	if source := strings.TrimSuffix(p.RegistryBaseURL, "/"); source != "" {
+		if strings.Count(source, "/") == 2 {
+			source += l.index
+		}
+		args = append(args, l.option+literal(source))
 	}
 	args = append(args, p.Identifier+l.pin+p.Version)
 	own := f.arguments(p.PackageArguments)
