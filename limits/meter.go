@@ -33,8 +33,11 @@ type gauge interface {
 // ErrUnmetered ends a process whose memory cannot be read: it is dying, or its main thread has left the others behind.
 var ErrUnmetered = errors.New("its main thread ended")
 
-// In this much CPU time a process touches a few megabytes at most.
-const tooLittleToGrow = time.Millisecond
+const (
+	// In this much CPU time a process touches a few megabytes at most, so its reading can wait a little.
+	tooLittleToGrow = time.Millisecond
+	readAtLatest    = 100 * time.Millisecond
+)
 
 // Meter holds one process to its CPU and memory limits, with no cgroup.
 type Meter struct {
@@ -46,6 +49,7 @@ type Meter struct {
 	cpuLimit  time.Duration
 	sizeLimit int64
 	breach    error
+	lastRead  time.Time
 	end       func(cause error)
 }
 
@@ -74,7 +78,7 @@ func (m *Meter) Start(cpu time.Duration, memory int64, end func(cause error)) (e
 	if m.start, err = m.gauge.cpu(); err != nil {
 		return err
 	}
-	m.cpuLimit, m.sizeLimit, m.end = cpu, memory, end
+	m.cpuLimit, m.sizeLimit, m.end, m.lastRead = cpu, memory, end, time.Now()
 	rounds.add(m)
 	return nil
 }
@@ -148,12 +152,11 @@ func (m *Meter) judge(seen *time.Duration) (ran bool, cause error) {
 	}
 	// A process that has not run cannot have grown, and its clock is far cheaper to read than its memory.
 	clock, err := m.gauge.cpu()
-	if err == nil && clock == *seen {
-		return false, nil
+	ran, *seen = clock != *seen, clock
+	if unread := clock - m.start - m.used.CPU; err == nil && (unread == 0 || unread < tooLittleToGrow && time.Since(m.lastRead) < readAtLatest) {
+		return ran, nil
 	}
-	if *seen = clock; err == nil && clock-m.start-m.used.CPU < tooLittleToGrow {
-		return true, nil
-	}
+	m.lastRead = time.Now()
 	if !m.read() {
 		return true, ErrUnmetered
 	}

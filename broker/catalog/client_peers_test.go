@@ -38,7 +38,7 @@ func TestPeerCompilersAcceptTypesOfAwkwardTools(t *testing.T) {
 	typeScript, _ := w.Types(t.Context(), names, TypeScript)
 	python, _ := w.Types(t.Context(), names, Python)
 	dir := t.TempDir()
-	for name, text := range map[string]string{"client.ts": w.Client(t.Context(), script.Declarations), "types.d.ts": typeScript, "types.py": python, "use.ts": `
+	for name, text := range map[string]string{"client.ts": w.Client(t.Context(), script.Declarations), "types.d.ts": typeScript, "stubs.py": python, "use.ts": `
 import "./client.ts";
 await s.tree({root: {kids: [{kids: [{n: 1}]}]}});
 // @ts-expect-error deep in a recursive type
@@ -56,7 +56,7 @@ await down.anything();
 		}
 	}
 	for _, check := range [][]string{
-		{"tsc", "--strict", "--noEmit", "--allowImportingTsExtensions", "use.ts"}, {"tsc", "--strict", "--noEmit", "types.d.ts"}, {"python3", "-W", "error", "-m", "py_compile", "types.py"},
+		{"tsc", "--strict", "--noEmit", "--allowImportingTsExtensions", "use.ts"}, {"tsc", "--strict", "--noEmit", "types.d.ts"}, {"python3", "-W", "error", "-m", "py_compile", "stubs.py"},
 	} {
 		cmd := exec.Command(testkit.Peer(t, check[0]), check[1:]...)
 		cmd.Dir = dir

@@ -59,7 +59,7 @@ func TestTheManualsExamplesRun(t *testing.T) {
 	}
 	for path, page := range pages {
 		for _, script := range docsBlocks(page, "ts") {
-			if strings.Contains(script, "shop.") {
+			if strings.Contains(script, "await tools.shop.") {
 				b.Value(script)
 				ran++
 			}

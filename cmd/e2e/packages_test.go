@@ -40,7 +40,9 @@ func imageOfHostRuntime(t *testing.T, runtime string, packages map[string]string
 			return nil
 		})
 		if strings.HasPrefix(mount.Target, "/runtime/lib/python3") {
-			entries = append(entries, imagetest.File(path.Join(mount.Target[1:], "site-packages/greeting.py"), 0o644, "word = 'hello'"))
+			for _, installed := range []string{"site-packages", "dist-packages"} { // the second is Debian's
+				entries = append(entries, imagetest.File(path.Join(mount.Target[1:], installed, "greeting.py"), 0o644, "word = 'hello'"))
+			}
 		}
 	}
 	for name, content := range packages {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -41,7 +42,7 @@ func (s Subject) kernelState(t *testing.T) {
 	for _, root := range []*isolate.Root{ProbeRoot(t, "node"), {Runtime: "quickjs", ID: "embedded", Env: []string{ProbeRoot(t, "").ID}}} {
 		t.Run(root.Runtime, func(t *testing.T) {
 			before := children()
-			Start(t, s.Backend, root, generous)
+			container := Start(t, s.Backend, root, generous)
 			dir := Find(probePath + "\x00" + root.ID)
 			if len(root.Command) == 0 {
 				dir = Find("run\x00" + `{"Runtime":"quickjs","Env":["` + root.Env[0])
@@ -52,18 +53,20 @@ func (s Subject) kernelState(t *testing.T) {
 				}
 			}
 			if dir == "" {
-				t.Fatal("the host shows no such process")
+				t.Fatalf("the host shows no such process: %+v", container.Destroy())
 			}
 			s.readBack(t, dir)
 		})
 	}
 }
 
+// children asks each process, since a thread's own list skips entries while another child is being reaped.
 func children() (pids []string) {
-	files, _ := filepath.Glob("/proc/self/task/*/children") // the pattern is well formed
+	files, _ := filepath.Glob("/proc/[0-9]*/status") // the pattern is well formed
 	for _, file := range files {
-		text, _ := os.ReadFile(file) // the thread may have ended
-		pids = append(pids, strings.Fields(string(text))...)
+		if status, _ := os.ReadFile(file); strings.Contains(string(status), "\nPPid:\t"+strconv.Itoa(os.Getpid())+"\n") {
+			pids = append(pids, filepath.Base(filepath.Dir(file)))
+		}
 	}
 	return pids
 }

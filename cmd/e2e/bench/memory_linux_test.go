@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -60,4 +61,32 @@ func BenchmarkS9_PrivateMemory(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(most, "waiting-run-MB")
+}
+
+// What a parked run costs is mostly the kernel's: namespaces, threads and page tables. So this reads the whole machine's free memory.
+func BenchmarkThousandParkedRuns(b *testing.B) {
+	const runs = 1000
+	system := testbed.NewSystem(b, "", nil, fmt.Sprintf("quotas: {runs: %d}", runs)).Up()
+	broker := system.HTTP()
+	available := func() float64 {
+		meminfo, _ := os.ReadFile("/proc/meminfo")
+		kB, _ := strconv.ParseFloat(regexp.MustCompile(`MemAvailable: +(\d+)`).FindStringSubmatch(string(meminfo))[1], 64)
+		return kB * 1024 / 1e6
+	}
+	before := available()
+	var parked sync.WaitGroup
+	for range runs {
+		parked.Go(func() {
+			mustPost(b, broker, "http://mcpx/v1/exec", `{"source": "await new Promise(() => {})"}`, "the broker was stopped")
+		})
+	}
+	testbed.Eventually(b, "every run has its container", func() bool {
+		time.Sleep(time.Second)
+		return len(guestsOf(system.Daemon.Process.Pid)) >= runs
+	})
+	time.Sleep(time.Second)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(before-available(), "machine-MB")
+	system.Must("stop")
+	parked.Wait()
 }
