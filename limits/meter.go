@@ -49,6 +49,7 @@ type Meter struct {
 	cpuLimit  time.Duration
 	sizeLimit int64
 	breach    error
+	judgedAt  time.Duration // the CPU clock, at the rounds' last reading
 	lastRead  time.Time
 	end       func(cause error)
 }
@@ -153,10 +154,10 @@ func (m *Meter) judge(seen *time.Duration) (ran bool, cause error) {
 	// A process that has not run cannot have grown, and its clock is far cheaper to read than its memory.
 	clock, err := m.gauge.cpu()
 	ran, *seen = clock != *seen, clock
-	if unread := clock - m.start - m.used.CPU; err == nil && (unread == 0 || unread < tooLittleToGrow && time.Since(m.lastRead) < readAtLatest) {
+	if unread := clock - m.judgedAt; err == nil && (unread == 0 || unread < tooLittleToGrow && time.Since(m.lastRead) < readAtLatest) {
 		return ran, nil
 	}
-	m.lastRead = time.Now()
+	m.judgedAt, m.lastRead = clock, time.Now()
 	if !m.read() {
 		return true, ErrUnmetered
 	}
