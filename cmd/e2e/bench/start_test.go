@@ -25,7 +25,7 @@ var scripts atomic.Int64
 
 func BenchmarkS1_CommandBesideDeno(b *testing.B) {
 	bed := governedBed(b)
-	deno := filepath.Join(testkit.Package(b, "deno"), "deno") // the program itself, not npm's launcher
+	deno := testkit.Peer(b, "deno")
 	line := bed.Write("line.js", "console.log(1)")
 	compare(b, 200, rest, func() {
 		n := fmt.Sprint(scripts.Add(1))
