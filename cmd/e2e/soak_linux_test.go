@@ -82,9 +82,11 @@ func TestSoak(t *testing.T) {
 	if mounts, _ := os.ReadFile("/proc/self/mountinfo"); strings.Contains(string(mounts), filepath.Dir(b.Home)) {
 		t.Error("a mount was left behind")
 	}
-	if left, _ := filepath.Glob(temp + "/*/*"); len(left) > 0 {
-		t.Errorf("left behind: %v", left)
-	}
+	b.Must("artifact", "list") // what a killed broker left is swept at a start
+	testbed.Eventually(t, "no temporary directory is left", func() bool {
+		left, _ := filepath.Glob(temp + "/*/*")
+		return len(left) == 0
+	})
 }
 
 func (s *soak) runUntil(last int64) {

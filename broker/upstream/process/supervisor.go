@@ -3,6 +3,8 @@
 package process
 
 import (
+	"context"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,11 +12,11 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"time"
 
 	"mcpx.dev/mcpx/images/store"
 	"mcpx.dev/mcpx/isolate/cgroup"
 	"mcpx.dev/mcpx/isolate/confine"
+	"mcpx.dev/mcpx/isolate/dirlock"
 )
 
 // Supervisor starts programs.
@@ -78,11 +80,7 @@ func (s *Supervisor) makeTemp() (*os.File, error) {
 	if err := s.checkTemps(); err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp(s.temps, "")
-	if err != nil {
-		return nil, err
-	}
-	return lock(dir)
+	return dirlock.Make(context.Background(), filepath.Join(s.temps, rand.Text()[:10])) // short, for the sockets in it
 }
 
 func (s *Supervisor) checkTemps() error {
@@ -96,36 +94,8 @@ func (s *Supervisor) checkTemps() error {
 	return nil
 }
 
-func lock(dir string) (*os.File, error) {
-	f, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		f.Close()
-		return nil, err
-	}
-	return f, nil
-}
-
 func (s *Supervisor) sweep() {
-	if s.checkTemps() != nil {
-		return
+	if s.checkTemps() == nil {
+		_ = dirlock.EachUnlocked(s.temps, confine.RemoveTemp) // the next broker tries again
 	}
-	entries, _ := os.ReadDir(s.temps)
-	for _, entry := range entries {
-		// One that is new and empty may be about to be locked.
-		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < time.Minute && isEmpty(filepath.Join(s.temps, entry.Name())) {
-			continue
-		}
-		if dir, err := lock(filepath.Join(s.temps, entry.Name())); err == nil {
-			_ = confine.RemoveTemp(dir.Name())
-			dir.Close()
-		}
-	}
-}
-
-func isEmpty(dir string) bool {
-	entries, _ := os.ReadDir(dir)
-	return len(entries) == 0
 }
