@@ -41,19 +41,20 @@ example: build
 	go build -o bin/ ./docs/examples/shop
 	PATH="$(CURDIR)/bin:$$PATH" mcpx run --no-daemon --config docs/examples/shop/mcp.json docs/examples/shop/overdue.ts
 
+# Many tests run programs that they build, which go test cannot see, so no result is cached.
 test:
-	go test ./...
+	go test -count=1 ./...
 
 # The packages whose work is to be shared between goroutines. The race detector needs a C compiler.
 test-race:
-	CGO_ENABLED=1 go test -race ./limits ./broker/pool ./broker/upstream ./broker/approval ./broker/audit ./isolate/warm
+	CGO_ENABLED=1 go test -count=1 -race ./limits ./broker/pool ./broker/upstream ./broker/approval ./broker/audit ./isolate/warm
 
 soak:
 	go test -count=1 -v -run '^TestSoak$$' -timeout 30m ./cmd/e2e -soak 100000
 
 # These three need the programs that .ci/install installs. Engines are run rootless, as another user.
 test-peers:
-	. .ci/env && go test -tags peers -run '^TestPeer' -skip Rootless ./...
+	. .ci/env && go test -count=1 -tags peers -run '^TestPeer' -skip Rootless ./...
 	. .ci/env && .ci/as-user -tags peers -p 1 -run '^TestPeerRootless' ./isolate/... ./cmd/e2e
 
 lint:
