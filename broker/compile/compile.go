@@ -79,9 +79,6 @@ func New(program string, args ...string) *Compiler {
 	return &Compiler{helpers: newPool(program, args)}
 }
 
-// Warm starts a helper ahead of need, unless one is waiting. It does not wait for it to be ready.
-func (c *Compiler) Warm() { c.helpers.warm() }
-
 // Close ends the helpers.
 func (c *Compiler) Close() { c.helpers.close() }
 

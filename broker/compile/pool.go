@@ -145,14 +145,3 @@ func (p *pool) keep(h *helper) {
 		}
 	})
 }
-
-func (p *pool) warm() {
-	h := p.takeIdle()
-	if h == nil {
-		var err error
-		if h, err = startHelper(p.closed, p.program, p.args); err != nil {
-			return // the next compile tries again, and reports it
-		}
-	}
-	p.keep(h)
-}

@@ -131,7 +131,10 @@ func TestHelpersEnd(t *testing.T) {
 	for name, end := range map[string]func(*Compiler, *helper){
 		"when closed":          func(c *Compiler, _ *helper) { c.Close() },
 		"when the broker dies": func(_ *Compiler, h *helper) { h.questions.Close() },
-		"when idle":            func(c *Compiler, _ *helper) { c.helpers.idleTimeout = time.Millisecond; c.Warm() },
+		"when idle": func(c *Compiler, _ *helper) {
+			c.helpers.idleTimeout = time.Millisecond
+			c.helpers.keep(c.helpers.takeIdle())
+		},
 	} {
 		c := newPatientCompiler(t)
 		h := usedHelper(t, c)
