@@ -2,7 +2,9 @@ package api
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"errors"
+	"io"
 	"strconv"
 	"strings"
 )
@@ -27,6 +29,13 @@ type Text string
 type Refusal struct {
 	Error   string   `json:"error"`
 	Failure *Failure `json:"failure"`
+}
+
+// NewEncoder writes JSON with & < > left as they are, so that raw values keep their bytes and people can read it.
+func NewEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder
 }
 
 // Headers of the HTTP API.

@@ -111,9 +111,7 @@ func (c *Client) OpenArtifact(ctx context.Context, id string) (io.ReadCloser, er
 
 func (c *Client) request(ctx context.Context, method, path string, in any) (*http.Response, error) {
 	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(in); err != nil {
+	if err := api.NewEncoder(&body).Encode(in); err != nil {
 		return nil, api.AsFailure(err, api.KindUsage)
 	}
 	const maxQuery = 16 << 10 // a shared broker takes only short headers, and a lock file can be long

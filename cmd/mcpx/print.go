@@ -18,8 +18,7 @@ var stdout, stderr = terminal.Guard(os.Stdout, os.Stderr)
 
 // printJSON prints one line, or at a terminal an indented document.
 func printJSON(value any) error {
-	encoder := json.NewEncoder(stdout)
-	encoder.SetEscapeHTML(false)
+	encoder := api.NewEncoder(stdout)
 	if terminal.Is(os.Stdout) {
 		encoder.SetIndent("", "  ")
 	}
@@ -28,9 +27,7 @@ func printJSON(value any) error {
 
 // printLine prints a value as one line of JSON.
 func printLine(value any) error {
-	encoder := json.NewEncoder(stdout)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	return api.NewEncoder(stdout).Encode(value)
 }
 
 // printValue prints a string as it is, and anything else as JSON.

@@ -38,9 +38,7 @@ func setUp(cmd *cobra.Command, request api.SetupRequest) (reply api.SetupReply, 
 // jsonLine leaves & < > as they are, for a file that people read.
 func jsonLine(value any) ([]byte, error) {
 	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
+	err := api.NewEncoder(&text).Encode(value)
 	return text.Bytes(), err
 }
 

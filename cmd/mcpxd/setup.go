@@ -33,9 +33,7 @@ func init() {
 				Origin: origin, StateDir: place.State, Self: self,
 				Secrets: credentials.Open(place.State, keyring.OfSession()), Principal: fmt.Sprint("uid:", os.Geteuid()),
 			}
-			encoder := json.NewEncoder(os.Stdout)
-			encoder.SetEscapeHTML(false)
-			return encoder.Encode(editor.Do(cmd.Context(), request))
+			return api.NewEncoder(os.Stdout).Encode(editor.Do(cmd.Context(), request))
 		},
 	})
 }

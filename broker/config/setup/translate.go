@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/broker/config/jsonc"
 )
 
@@ -28,9 +29,7 @@ func (o object) with(key string, value any) object {
 
 func encode(value any) []byte {
 	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // strings, and JSON that has been parsed
+	_ = api.NewEncoder(&text).Encode(value) // strings, and JSON that has been parsed
 	return bytes.TrimSpace(text.Bytes())
 }
 

@@ -79,13 +79,7 @@ func (r *Request) reply(status int, body any) {
 	}
 	header.Set("Content-Type", "application/json")
 	r.w.WriteHeader(status)
-	_ = encode(r.w, body) // a client that left has nobody to tell
-}
-
-func encode(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	_ = api.NewEncoder(r.w).Encode(body) // a client that left has nobody to tell
 }
 
 // statusError gives a refusal a status other than its kind's.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"mcpx.dev/mcpx/broker/api"
 	"mcpx.dev/mcpx/limits"
 )
 
@@ -47,7 +48,7 @@ func (s *stream) send(item any) {
 	if s.events {
 		s.backlog.WriteString("data: ")
 	}
-	_ = encode(&s.backlog, item) // items are api types, whose raw JSON has been checked
+	_ = api.NewEncoder(&s.backlog).Encode(item) // items are api types, whose raw JSON has been checked
 	if s.events {
 		s.backlog.WriteByte('\n')
 	}
